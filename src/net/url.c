@@ -1,0 +1,84 @@
+#include "net/url.h"
+
+#include "base/str.h"
+#include "net/http.h"
+#include <curl/curl.h>
+#include <stdlib.h>
+#include <string.h>
+
+static char *part_of(const char *base, const char *reference, CURLUPart part, unsigned flags)
+{
+    CURLU *url = curl_url();
+    char *value = NULL;
+    if (url && curl_url_set(url, CURLUPART_URL, base, 0) == CURLUE_OK &&
+        (!reference || curl_url_set(url, CURLUPART_URL, reference, 0) == CURLUE_OK))
+        curl_url_get(url, part, &value, flags);
+    char *copy = str_dup(value);
+    curl_free(value);
+    curl_url_cleanup(url);
+    return copy;
+}
+
+char *url_host(const char *url)
+{
+    return str_istarts(url, "http://") || str_istarts(url, "https://") ? part_of(url, NULL, CURLUPART_HOST, 0) : NULL;
+}
+
+bool url_is_loopback(const char *url)
+{
+    char *host = url_host(url);
+    bool loopback = str_ieq(host, "localhost") || str_eq(host, "[::1]") ||
+                    (str_starts(host, "127.") && !host[strspn(host, "0123456789.")]);
+    free(host);
+    return loopback;
+}
+
+char *url_resolve(const char *base, const char *reference)
+{
+    /* An absolute one is kept to the letter: it may be signed. */
+    if (str_istarts(reference, "http://") || str_istarts(reference, "https://"))
+        return str_replace(reference, " ", "%20");
+    return part_of(base, reference, CURLUPART_URL, 0);
+}
+
+bool http_same_origin(const char *a, const char *b)
+{
+    static const CURLUPart parts[] = { CURLUPART_SCHEME, CURLUPART_HOST, CURLUPART_PORT };
+    bool same = true;
+    for (size_t i = 0; same && i < COUNT_OF(parts); i++) {
+        char *left = part_of(a, NULL, parts[i], CURLU_DEFAULT_PORT),
+             *right = part_of(b, NULL, parts[i], CURLU_DEFAULT_PORT);
+        same = left && str_ieq(left, right);
+        free(left);
+        free(right);
+    }
+    return same;
+}
+
+char *http_escape_path(const char *path)
+{
+    struct buf out = { 0 };
+    for (const char *c = path; *c; c++) {
+        if ((*c >= 'a' && *c <= 'z') || (*c >= 'A' && *c <= 'Z') || strchr("0123456789-._~/", *c))
+            buf_addc(&out, *c);
+        else
+            buf_addf(&out, "%%%02X", (unsigned char)*c);
+    }
+    return buf_detach(&out);
+}
+
+char *http_next_page(const struct http_response *response)
+{
+    for (const char *link = http_header(response, "Link"); (link = str_after(link, "<"));) {
+        size_t len = strcspn(link, ">");
+        char *parameters = str_ndup(link + len, strcspn(link + len, "<"));
+        bool next = str_ifind(parameters, "rel=\"next\"") || str_ifind(parameters, "rel=next");
+        free(parameters);
+        if (next) {
+            char *address = str_ndup(link, len);
+            str_take(&address, url_resolve(response->url, address));
+            return address;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,92 @@
+#include "os/term.h"
+
+#include "base/str.h"
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+bool os_is_terminal(enum os_stream stream)
+{
+    return isatty((int)stream);
+}
+
+bool os_term_has_escapes(enum os_stream stream)
+{
+    return os_is_terminal(stream) && !str_eq(getenv("TERM"), "dumb");
+}
+
+unsigned os_term_columns(void)
+{
+    struct winsize size;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+}
+
+bool os_term_write(enum os_stream stream, const char *text, size_t len)
+{
+    for (size_t done = 0; done < len;) {
+        ssize_t written = write((int)stream, text + done, len - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){ .fd = (int)stream, .events = POLLOUT }, 1, -1);
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+bool os_stdin_ready(unsigned wait_ms)
+{
+    return poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, (int)wait_ms) > 0;
+}
+
+void os_term_read_pending(struct buf *out, unsigned quiet_ms, size_t max)
+{
+    /* In line mode the terminal would hold back a last line that has no line end. */
+    struct termios before, raw;
+    if (tcgetattr(STDIN_FILENO, &before) != 0)
+        return;
+    raw = before;
+    raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
+    raw.c_iflag &= ~(tcflag_t)ICRNL;
+    raw.c_cc[VMIN] = 1;
+    raw.c_cc[VTIME] = 0;
+    tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+    char block[4096];
+    for (ssize_t got; os_stdin_ready(quiet_ms) && (got = read(STDIN_FILENO, block, sizeof block)) > 0;)
+        if (out->len <= max)
+            buf_add(out, block, (size_t)got);
+    tcsetattr(STDIN_FILENO, TCSANOW, &before);
+}
+
+static struct termios saved_modes;
+static bool saved;
+
+void os_term_save(void)
+{
+    saved = tcgetattr(STDIN_FILENO, &saved_modes) == 0;
+}
+
+void os_term_restore(void)
+{
+    static const int signals[] = { SIGQUIT, SIGSEGV, SIGTRAP, SIGBUS, SIGTSTP, SIGTTIN, SIGTTOU };
+    if (saved)
+        tcsetattr(STDIN_FILENO, TCSANOW, &saved_modes);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        signal(signals[i], SIG_DFL);
+}
+
+bool os_term_closed(void)
+{
+    struct pollfd input = { .fd = STDIN_FILENO };
+    return poll(&input, 1, 0) > 0;
+}
+
+bool os_launched_by_double_click(void)
+{
+    return false;
+}

@@ -1,0 +1,41 @@
+#include "os/sha256.h"
+
+#include "base/path.h"
+#include "base/str.h"
+#include "os/fs.h"
+#include <stdlib.h>
+
+void sha256_bytes(const void *bytes, size_t len, char hex[SHA256_HEX_SIZE])
+{
+    struct sha256 *hash = sha256_start();
+    sha256_add(hash, bytes, len);
+    sha256_finish(hash, hex);
+}
+
+bool sha256_add_file(struct sha256 *hash, const char *path, const struct progress *progress, struct err *err)
+{
+    struct os_file *file = os_file_open(path, OS_READ, err);
+    if (!file)
+        return false;
+    char *block = mem_resize(NULL, MIB, 1), *label = str_format("checking %s", path_base(path));
+    uint64_t done = 0, total = os_file_size(file);
+    size_t got = 0;
+    bool ok;
+    while ((ok = !progress_cancelled(progress, err) && os_file_read(file, block, MIB, &got, err)) && got) {
+        sha256_add(hash, block, got);
+        done += got;
+        progress_bytes(progress, label, done, total);
+    }
+    free(block);
+    free(label);
+    os_file_close(file);
+    return ok;
+}
+
+bool sha256_file(const char *path, char hex[SHA256_HEX_SIZE], const struct progress *progress, struct err *err)
+{
+    struct sha256 *hash = sha256_start();
+    bool ok = sha256_add_file(hash, path, progress, err);
+    sha256_finish(hash, hex);
+    return ok;
+}

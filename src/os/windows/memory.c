@@ -1,0 +1,7 @@
+#include "os/memory.h"
+#include <malloc.h>
+
+void os_memory_trim(void)
+{
+    _heapmin();
+}

@@ -1,0 +1,170 @@
+/* Each child starts inside a job of its own, whose only handle is ours: when that closes, for whatever reason,
+ * Windows ends the child and all that it started. */
+#include "os/process.h"
+
+#include "base/str.h"
+#include "os/fs.h"
+#include "os/system.h"
+#include "os/windows/win.h"
+#include <stdlib.h>
+
+struct os_process {
+    HANDLE job, process, output;
+    DWORD id;
+    char *capture_path; /* NULL if it has a log */
+};
+
+/* The DLL directory belongs to the whole process. */
+static SRWLOCK starting = SRWLOCK_INIT;
+
+static HANDLE open_for_child(const char *path, DWORD access, DWORD flags)
+{
+    SECURITY_ATTRIBUTES inheritable = { sizeof inheritable, NULL, TRUE };
+    wchar_t *wide = win_native_path(path);
+    HANDLE file = CreateFileW(wide, access, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, &inheritable,
+                              access == GENERIC_READ ? OPEN_EXISTING : OPEN_ALWAYS, flags, NULL);
+    DWORD code = GetLastError();
+    free(wide);
+    SetLastError(code);
+    return file == INVALID_HANDLE_VALUE ? NULL : file;
+}
+
+static char *new_capture_path(void)
+{
+    wchar_t wide[MAX_PATH + 1] = L"";
+    GetTempPathW(COUNT_OF(wide), wide);
+    char unique[17], *dir = win_utf8(wide);
+    os_random_hex(unique, sizeof unique);
+    os_make_dirs(dir, NULL);
+    char *path = str_format("%sgfxrun-%s.txt", dir, unique);
+    free(dir);
+    return path;
+}
+
+static HANDLE new_job(void)
+{
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = { 0 };
+    limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
+    HANDLE job = CreateJobObjectW(NULL, NULL);
+    if (job && !SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits)) {
+        CloseHandle(job);
+        return NULL;
+    }
+    return job;
+}
+
+/* 0 or a Windows error. */
+static DWORD create(struct os_process *process, const struct os_spawn *spawn, STARTUPINFOEXW *startup)
+{
+    wchar_t *program = win_native_path(spawn->argv->items[0]), *line = win_command_line(spawn->argv);
+    wchar_t *env = spawn->env ? win_environment_block(spawn->env) : NULL;
+    wchar_t *cwd = spawn->cwd ? win_wide(spawn->cwd) : NULL;
+    wchar_t *dll_dir = spawn->dll_dir ? win_wide(spawn->dll_dir) : NULL;
+    /* With a hidden console of its own, it does not see our Ctrl-C. */
+    DWORD flags = CREATE_UNICODE_ENVIRONMENT | EXTENDED_STARTUPINFO_PRESENT | CREATE_NO_WINDOW;
+    PROCESS_INFORMATION started;
+    AcquireSRWLockExclusive(&starting);
+    SetDllDirectoryW(dll_dir);
+    bool ok = CreateProcessW(program, line, NULL, NULL, TRUE, flags, env, cwd, &startup->StartupInfo, &started);
+    DWORD code = ok ? 0 : GetLastError();
+    SetDllDirectoryW(NULL);
+    ReleaseSRWLockExclusive(&starting);
+    if (ok) {
+        CloseHandle(started.hThread);
+        process->process = started.hProcess;
+        process->id = started.dwProcessId;
+    }
+    free(program);
+    free(line);
+    free(env);
+    free(cwd);
+    free(dll_dir);
+    return code;
+}
+
+static DWORD start_in_job(struct os_process *process, const struct os_spawn *spawn, HANDLE input)
+{
+    enum { ATTRIBUTE_JOB_LIST = 0x2000D }; /* older mingw-w64 headers lack its name */
+    HANDLE inherited[] = { input, process->output };
+    STARTUPINFOEXW startup = { .StartupInfo = { .cb = sizeof startup,
+                                                .dwFlags = STARTF_USESTDHANDLES,
+                                                .hStdInput = input,
+                                                .hStdOutput = process->output,
+                                                .hStdError = process->output } };
+    SIZE_T size = 0;
+    InitializeProcThreadAttributeList(NULL, 2, 0, &size);
+    LPPROC_THREAD_ATTRIBUTE_LIST list = startup.lpAttributeList = mem_alloc(size, 1);
+    /* Born into the job: assigning it afterwards would leave a moment in which a hard kill orphans it. */
+    bool ready = InitializeProcThreadAttributeList(list, 2, 0, &size) &&
+                 UpdateProcThreadAttribute(list, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, inherited, sizeof inherited,
+                                           NULL, NULL) &&
+                 UpdateProcThreadAttribute(list, 0, ATTRIBUTE_JOB_LIST, &process->job, sizeof(HANDLE), NULL, NULL);
+    DWORD code = ready ? create(process, spawn, &startup) : GetLastError();
+    DeleteProcThreadAttributeList(list);
+    free(list);
+    return code;
+}
+
+struct os_process *os_process_start(const struct os_spawn *spawn, struct err *err)
+{
+    struct os_process *process = mem_alloc(1, sizeof *process);
+    process->capture_path = spawn->log_path ? NULL : new_capture_path();
+    const char *output_path = spawn->log_path ? spawn->log_path : process->capture_path;
+    process->output = open_for_child(output_path, FILE_GENERIC_WRITE & ~(DWORD)FILE_WRITE_DATA,
+                                     spawn->log_path ? 0 : FILE_ATTRIBUTE_TEMPORARY | FILE_FLAG_DELETE_ON_CLOSE);
+    if (!process->output) {
+        win_err_set(err, GetLastError(), "cannot write '%s'", output_path);
+        os_process_end(process);
+        return NULL;
+    }
+    HANDLE input = open_for_child("\\\\.\\NUL", GENERIC_READ, 0);
+    process->job = input ? new_job() : NULL;
+    DWORD code = process->job ? start_in_job(process, spawn, input) : GetLastError();
+    if (input)
+        CloseHandle(input);
+    if (process->process)
+        return process;
+    win_err_set(err, code, "cannot start '%s'", spawn->argv->items[0]);
+    os_process_end(process);
+    return NULL;
+}
+
+int os_process_id(const struct os_process *process)
+{
+    return (int)process->id;
+}
+
+bool os_process_wait(struct os_process *process, unsigned timeout_ms, struct os_exit *exit)
+{
+    if (WaitForSingleObject(process->process, timeout_ms) != WAIT_OBJECT_0)
+        return false;
+    DWORD code = 1;
+    GetExitCodeProcess(process->process, &code);
+    if (exit)
+        *exit = (struct os_exit){ .code = code };
+    return true;
+}
+
+char *os_process_output(struct os_process *process)
+{
+    char *text = process->capture_path ? os_read_tail(process->capture_path, OS_MAX_CAPTURE, NULL) : NULL;
+    return text ? text : str_dup("");
+}
+
+void os_process_end(struct os_process *process)
+{
+    /* A child stuck in a hung GPU driver cannot be ended; it must not hang us too. */
+    enum { PATIENCE_MS = 10000 };
+    if (!process)
+        return;
+    if (process->process) {
+        TerminateJobObject(process->job, 1);
+        os_process_wait(process, PATIENCE_MS, NULL);
+    }
+    const HANDLE handles[] = { process->process, process->job, process->output };
+    for (size_t i = 0; i < COUNT_OF(handles); i++)
+        if (handles[i])
+            CloseHandle(handles[i]);
+    free(process->capture_path);
+    free(process);
+}
