@@ -1,0 +1,178 @@
+#include "engine/child.h"
+
+#include "base/str.h"
+#include "engine/log.h"
+#include "home/home.h"
+#include "os/env.h"
+#include "os/fs.h"
+#include "os/system.h"
+#include <stdlib.h>
+#include <string.h>
+
+enum { PORT_TRIES = 3 };
+
+static bool write_log_head(const char *path, const struct strlist *argv, const char *key, struct err *err)
+{
+    char *line = strlist_join(argv, " ");
+    str_take(&line, str_replace(line, key, "(secret)"));
+    str_take(&line, str_format(ENGINE_LOG_COMMAND "%s\n", line));
+    struct os_file *log = os_file_open(path, OS_CREATE, err);
+    bool ok = log && os_file_write(log, line, strlen(line), err);
+    os_file_close(log);
+    free(line);
+    return ok;
+}
+
+static bool launch(struct engine_child *child, const struct engine_command *command, const struct engine_info *info,
+                   const struct strlist *args, struct err *err)
+{
+    child->port = os_free_port();
+    if (!child->port)
+        return err_set(err, ERR_BUSY, "cannot get a loopback port for the engine");
+    os_random_hex(child->key, sizeof child->key);
+    child->log_path = home_new_log("engine", err);
+    if (!child->log_path)
+        return false;
+    struct engine_spawn prepared;
+    engine_spawn_prepare(&prepared, command, args);
+    prepared.spawn.log_path = child->log_path;
+    strlist_split(&prepared.argv, "--host 127.0.0.1 --port", " ");
+    strlist_addf(&prepared.argv, "%d", child->port);
+    /* Other users can read a command line, but not an environment. */
+    if (engine_info_flag_mentions(info, "--api-key", "LLAMA_API_KEY")) {
+        os_env_set(&prepared.env, "LLAMA_API_KEY", child->key);
+    } else {
+        strlist_add(&prepared.argv, "--api-key");
+        strlist_add(&prepared.argv, child->key);
+    }
+    if (write_log_head(child->log_path, &prepared.argv, child->key, err))
+        child->process = os_process_start(&prepared.spawn, err);
+    engine_spawn_release(&prepared);
+    return child->process != NULL;
+}
+
+/* Asks a route that needs the key, so that a stranger who took the port first is not mistaken for our engine. */
+static bool is_ready(const struct engine_child *child, unsigned timeout_ms, const struct progress *progress)
+{
+    char *url = str_format("http://127.0.0.1:%d/props", child->port);
+    struct http_request request = { .url = url, .token = child->key, .timeout_ms = timeout_ms, .progress = progress };
+    struct http_response response;
+    bool ready = http_fetch(&request, &response, NULL) && response.status == 200;
+    http_response_release(&response);
+    free(url);
+    return ready;
+}
+
+bool engine_child_died(const struct engine_child *child, const char *when, struct err *err)
+{
+    char *log = engine_child_log(child), *reason = engine_log_error(log);
+    err_set(err, ERR_ENGINE, "the engine ended %s with %s%s%s", when, os_exit_text(child->exit).text,
+            reason ? ": " : "", reason ? reason : "");
+    free(reason);
+    free(log);
+    return err_next_step(err, "to find out why, run: gfxrun explain \"%s\"", child->log_path);
+}
+
+static bool await_ready(struct engine_child *child, unsigned timeout_ms, const struct progress *progress,
+                        struct err *err)
+{
+    for (uint64_t start = os_clock_ms();;) {
+        unsigned elapsed = (unsigned)(os_clock_ms() - start);
+        if (!engine_child_alive(child, MIN_OF(4 + elapsed / 200, 50)))
+            return engine_child_died(child, "while loading", err);
+        /* Windows takes two seconds to refuse a connection, so early tries are given up on sooner. */
+        if (is_ready(child, MIN_OF(100 + elapsed / 4, 10000), progress))
+            return true;
+        if (progress_cancelled(progress, err))
+            return false;
+        if (timeout_ms && elapsed >= timeout_ms) {
+            err_set(err, ERR_TIMEOUT, "the engine had not loaded the model after %.3g s", timeout_ms / 1000.0);
+            return err_next_step(err, "its log is '%s'", child->log_path);
+        }
+    }
+}
+
+static bool lost_its_port(const struct engine_child *child)
+{
+    char *log = engine_child_log(child);
+    bool lost = child->exited && str_contains(log, "couldn't bind");
+    free(log);
+    return lost;
+}
+
+bool engine_child_start(struct engine_child *child, const struct engine_command *command,
+                        const struct engine_info *info, const struct engine_settings *settings, unsigned timeout_ms,
+                        const struct progress *progress, struct err *err)
+{
+    *child = (struct engine_child){ 0 };
+    struct strlist args = { 0 };
+    bool ready = false, again = engine_args(&args, info, settings, err);
+    for (int tries = 1; again; tries++) {
+        engine_child_stop(child);
+        ready = launch(child, command, info, &args, err) && await_ready(child, timeout_ms, progress, err);
+        again = !ready && tries < PORT_TRIES && lost_its_port(child);
+    }
+    strlist_release(&args);
+    return ready;
+}
+
+bool engine_child_alive(struct engine_child *child, unsigned wait_ms)
+{
+    if (child->process && !child->exited && os_process_wait(child->process, wait_ms, &child->exit)) {
+        child->exited = true;
+        /* A crash often prints nothing; with this line the log alone tells the story. */
+        char *line = str_format("\nllama-server ended: %s\n", os_exit_text(child->exit).text);
+        struct os_file *log = os_file_open(child->log_path, OS_APPEND, NULL);
+        if (log)
+            os_file_write(log, line, strlen(line), NULL);
+        os_file_close(log);
+        free(line);
+    }
+    return child->process && !child->exited;
+}
+
+char *engine_child_log(const struct engine_child *child)
+{
+    char *log = child->log_path ? os_read_tail(child->log_path, ENGINE_MAX_LOG_READ, NULL) : NULL;
+    return log ? log : str_dup("");
+}
+
+void engine_child_stop(struct engine_child *child)
+{
+    os_process_end(child->process);
+    str_take(&child->log_path, NULL);
+    *child = (struct engine_child){ 0 };
+}
+
+/* Returns false. */
+static bool explain_failure(struct engine_child *child, const struct err *problem, struct err *err)
+{
+    /* Windows keeps a crashed process around while it writes the crash report. */
+    enum { DYING_MS = 5000 };
+    if (problem->code == ERR_ENGINE && !engine_child_alive(child, DYING_MS))
+        return engine_child_died(child, "while working", err);
+    if (err)
+        *err = *problem;
+    return false;
+}
+
+yyjson_doc *engine_child_call(struct engine_child *child, const struct engine_call *call, struct err *err)
+{
+    struct err problem = { 0 };
+    char *base = str_format("http://127.0.0.1:%d", child->port);
+    yyjson_doc *reply = engine_fetch(base, child->key, call, &problem);
+    free(base);
+    if (!reply)
+        explain_failure(child, &problem, err);
+    return reply;
+}
+
+bool engine_child_stream(struct engine_child *child, const struct engine_call *call, engine_chunk_fn on_chunk,
+                         void *context, struct err *err)
+{
+    struct err problem = { 0 };
+    char *base = str_format("http://127.0.0.1:%d", child->port);
+    bool ok = engine_stream(base, child->key, call, on_chunk, context, &problem);
+    free(base);
+    return ok || explain_failure(child, &problem, err);
+}

@@ -1,0 +1,47 @@
+/* engine.h: the llama.cpp versions that gfxrun knows, kept in engines.json.
+ * An engine is one version, in one folder or in one per backend. */
+#ifndef GFXRUN_ENGINE_H
+#define GFXRUN_ENGINE_H
+#include "base/progress.h"
+#include "base/strlist.h"
+
+struct engine {
+    char *name;
+    char *version;       /* as people say it: "0.7.0", "b9222" */
+    int64_t build;       /* llama.cpp's build number; 0 if unknown */
+    struct strlist dirs; /* absolute, each with a llama-server in it; at least one */
+    char *source;        /* "added" for a user's folder, which gfxrun never deletes; else the installer's word */
+};
+
+struct engine_set {
+    struct engine *items;
+    size_t count;
+    char *active, *previous; /* names; may be NULL */
+    bool pinned;
+};
+
+/* Release the set either way. */
+bool engine_set_load(struct engine_set *set, struct err *err);
+/* Loads, calls change and saves if it returns true, all under a lock. */
+bool engine_set_change(bool (*change)(struct engine_set *set, void *context, struct err *err), void *context,
+                       struct err *err);
+struct engine *engine_set_find(const struct engine_set *set, const char *name); /* NULL for none, or a NULL name */
+/* Copies engine in, replacing one of the same name. The first engine becomes the active one. */
+void engine_set_put(struct engine_set *set, const struct engine *engine);
+/* Makes it active, and the one that was active the previous. */
+void engine_set_activate(struct engine_set *set, const char *name);
+void engine_set_remove(struct engine_set *set, const char *name);
+void engine_set_release(struct engine_set *set);
+
+/* Describes the engine in a folder by asking it; registers nothing. `path` may also be the llama-server itself, or
+ * have it in bin/ or build/bin/. A NULL name means its version. Release engine either way. */
+bool engine_from_dir(struct engine *engine, const char *path, const char *name, const struct progress *progress,
+                     struct err *err);
+void engine_copy(struct engine *copy, const struct engine *engine);
+void engine_release(struct engine *engine);
+
+/* The path of "llama-server", "llama-quantize" and so on in a folder; NULL if it is not there. */
+char *engine_dir_tool(const char *dir, const char *tool);
+/* The same from the first of an engine's folders that has it. */
+char *engine_tool(const struct engine *engine, const char *tool);
+#endif

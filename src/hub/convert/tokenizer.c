@@ -1,0 +1,225 @@
+#include "hub/convert/tokenizer.h"
+#include "base/str.h"
+#include "hub/convert/convert.h"
+#include "hub/convert/vocab.h"
+#include "os/fs.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { TOKENIZER_CONFIG, SPECIAL_TOKENS, ADDED_TOKENS, GENERATION_CONFIG, TEMPLATE_JSON, SIDE_FILES };
+
+/* The small files beside the vocabulary. A missing one is NULL, which every getter accepts. */
+struct settings {
+    yyjson_doc *docs[SIDE_FILES];
+    yyjson_val *of[SIDE_FILES], *model;
+    char *template;
+};
+
+static bool settings_read(struct settings *settings, const struct source *source, struct err *err)
+{
+    static const char *const names[] = { "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+                                         "generation_config.json", "chat_template.json" };
+    for (size_t i = 0; i < SIDE_FILES; i++) {
+        if (!source_json(source, names[i], CONVERT_MAX_CONFIG, &settings->docs[i], err))
+            return false;
+        settings->of[i] = yyjson_doc_get_root(settings->docs[i]);
+    }
+    return source_text(source, "chat_template.jinja", CONVERT_MAX_CONFIG, &settings->template, err);
+}
+
+static void settings_release(struct settings *settings)
+{
+    for (size_t i = 0; i < SIDE_FILES; i++)
+        yyjson_doc_free(settings->docs[i]);
+    free(settings->template);
+}
+
+static bool read_sentencepiece(struct vocab *vocab, const char *path, struct err *err)
+{
+    struct buf bytes = { 0 };
+    bool ok = os_read_file(path, CONVERT_MAX_TOKENIZER, &bytes, err) &&
+              source_check_start(buf_str(&bytes), bytes.len, "tokenizer.model", err) &&
+              vocab_from_sentencepiece(vocab, buf_str(&bytes), bytes.len, err);
+    buf_release(&bytes);
+    return ok;
+}
+
+static bool read_pair(struct vocab *vocab, const struct source *source, bool qwen, struct err *err)
+{
+    yyjson_doc *ids;
+    char *merges = NULL;
+    vocab->composes = qwen;
+    bool ok = source_json(source, "vocab.json", CONVERT_MAX_TOKENIZER, &ids, err) &&
+              source_text(source, "merges.txt", CONVERT_MAX_TOKENIZER, &merges, err) &&
+              vocab_from_pair(vocab, yyjson_doc_get_root(ids), merges, qwen ? "qwen2" : "gpt-2", err);
+    yyjson_doc_free(ids);
+    free(merges);
+    return ok;
+}
+
+/* tokenizer.json comes first, as it does for Transformers. */
+static bool read_vocab(struct vocab *vocab, const struct source *source, const struct settings *settings,
+                       enum family family, struct err *err)
+{
+    yyjson_val *config = settings->of[TOKENIZER_CONFIG];
+    const char *class_name = json_str(config, "tokenizer_class");
+    bool qwen = class_name ? str_starts(class_name, "Qwen2") : family == FAMILY_QWEN2 || family == FAMILY_QWEN3;
+    char *sentencepiece = source_path(source, "tokenizer.model");
+    yyjson_doc *doc;
+    bool ok = source_json(source, "tokenizer.json", CONVERT_MAX_TOKENIZER, &doc, err);
+    if (ok && doc) {
+        ok = vocab_from_json(vocab, yyjson_doc_get_root(doc), err);
+    } else if (ok && sentencepiece) {
+        ok = read_sentencepiece(vocab, sentencepiece, err);
+        vocab->adds_space = json_bool(config, "add_prefix_space", vocab->adds_space);
+        vocab->leading_id = vocab_find(vocab, "<s>");
+    } else if (ok) {
+        ok = read_pair(vocab, source, qwen, err);
+    }
+    yyjson_doc_free(doc);
+    free(sentencepiece);
+    return ok;
+}
+
+/* Item `index` of a list of ids, or a single id; -1 unless the model has it. */
+static int64_t id_at(const struct vocab *vocab, yyjson_val *ids, size_t index)
+{
+    yyjson_val *id = yyjson_is_arr(ids) || index > 0 ? yyjson_arr_get(ids, index) : ids;
+    double number = yyjson_is_num(id) ? yyjson_get_num(id) : -1; /* some tools write 2 as 2.0 */
+    return number >= 0 && number < (double)vocab->size ? (int64_t)number : -1;
+}
+
+static void add_tokens(struct vocab *vocab, const struct settings *settings)
+{
+    yyjson_val *key;
+    yyjson_obj_iter iter = yyjson_obj_iter_with(settings->of[ADDED_TOKENS]);
+    while ((key = yyjson_obj_iter_next(&iter)))
+        vocab_add(vocab, id_at(vocab, yyjson_obj_iter_get_val(key), 0), yyjson_get_str(key), false);
+    iter = yyjson_obj_iter_with(yyjson_obj_get(settings->of[TOKENIZER_CONFIG], "added_tokens_decoder"));
+    for (int64_t id; (key = yyjson_obj_iter_next(&iter));) {
+        yyjson_val *token = yyjson_obj_iter_get_val(key);
+        if (str_to_int(yyjson_get_str(key), &id))
+            vocab_add(vocab, id, json_str(token, "content"), json_bool(token, "special", false));
+    }
+}
+
+/* `role` is "bos", "eos", "unk" or "pad". A token named by its text wins over an id in config.json. */
+static int64_t special_id(struct vocab *vocab, const struct settings *settings, const char *role)
+{
+    char key[32];
+    snprintf(key, sizeof key, "%s_token", role);
+    for (size_t i = TOKENIZER_CONFIG; i <= SPECIAL_TOKENS; i++) {
+        yyjson_val *token = yyjson_obj_get(settings->of[i], key);
+        const char *text = yyjson_is_obj(token) ? json_str(token, "content") : yyjson_get_str(token);
+        int64_t id = vocab_find(vocab, text);
+        if (id >= 0) {
+            vocab_add(vocab, id, text, true);
+            return id;
+        }
+    }
+    snprintf(key, sizeof key, "%s_token_id", role);
+    return id_at(vocab, yyjson_obj_get(settings->model, key), 0);
+}
+
+static void put_id(struct gguf_writer *writer, const char *key, int64_t id)
+{
+    if (id >= 0)
+        gguf_put_u32(writer, key, (uint32_t)id);
+}
+
+/* Generation stops at any id that generation_config.json lists; the engine has a key for two more. */
+static void write_other_ends(const struct vocab *vocab, const struct settings *settings, int64_t eos,
+                             struct gguf_writer *writer)
+{
+    static const char *const keys[] = { "tokenizer.ggml.eot_token_id", "tokenizer.ggml.eom_token_id" };
+    yyjson_val *ids = yyjson_obj_get(settings->of[GENERATION_CONFIG], "eos_token_id");
+    for (size_t i = 0, used = 0; used < COUNT_OF(keys) && id_at(vocab, ids, i) >= 0; i++)
+        if (id_at(vocab, ids, i) != eos)
+            put_id(writer, keys[used++], id_at(vocab, ids, i));
+}
+
+static void write_specials(struct vocab *vocab, const struct settings *settings, struct gguf_writer *writer)
+{
+    int64_t bos = vocab->leading_id >= 0 ? vocab->leading_id : special_id(vocab, settings, "bos");
+    int64_t eos = special_id(vocab, settings, "eos");
+    if (eos >= 0 && vocab->tokens[eos].type == TOKEN_NORMAL && str_glob("<*>", vocab->tokens[eos].text))
+        vocab->tokens[eos].type = TOKEN_CONTROL;
+    put_id(writer, "tokenizer.ggml.bos_token_id", bos);
+    put_id(writer, "tokenizer.ggml.eos_token_id", eos);
+    put_id(writer, "tokenizer.ggml.unknown_token_id", special_id(vocab, settings, "unk"));
+    put_id(writer, "tokenizer.ggml.padding_token_id", special_id(vocab, settings, "pad"));
+    write_other_ends(vocab, settings, eos, writer);
+    bool adds_bos = json_bool(settings->of[TOKENIZER_CONFIG], "add_bos_token", vocab->leading_id >= 0);
+    gguf_put_bool(writer, "tokenizer.ggml.add_bos_token", adds_bos && bos >= 0);
+}
+
+static void write_tokens(const struct vocab *vocab, struct gguf_writer *writer)
+{
+    int32_t *types = mem_alloc(vocab->size, sizeof *types);
+    float *scores = mem_alloc(vocab->size, sizeof *scores);
+    gguf_put_strings_start(writer, "tokenizer.ggml.tokens", vocab->size);
+    for (size_t i = 0; i < vocab->size; i++) {
+        const struct token *token = &vocab->tokens[i];
+        char filler[32];
+        if (token->len)
+            gguf_put_item(writer, token->text, token->len);
+        else
+            gguf_put_item(writer, filler, snprintf(filler, sizeof filler, "[PAD%zu]", i));
+        types[i] = token->len ? (int32_t)token->type : TOKEN_UNUSED;
+        scores[i] = token->score;
+    }
+    gguf_put_array(writer, "tokenizer.ggml.token_type", GGUF_I32, types, vocab->size);
+    gguf_put_string(writer, "tokenizer.ggml.model", vocab->pretokenizer ? "gpt2" : "llama");
+    gguf_put_string(writer, "tokenizer.ggml.pre", vocab->pretokenizer ? vocab->pretokenizer : "default");
+    gguf_put_bool(writer, "tokenizer.ggml.add_space_prefix", vocab->adds_space);
+    if (vocab->composes)
+        gguf_put_bool(writer, "tokenizer.ggml.normalizer.nfc", true);
+    if (vocab->pretokenizer)
+        gguf_put_strings(writer, "tokenizer.ggml.merges", &vocab->merges);
+    else
+        gguf_put_array(writer, "tokenizer.ggml.scores", GGUF_F32, scores, vocab->size);
+    free(types);
+    free(scores);
+}
+
+/* "chat_template" is one template, which counts as "default", or a list of named ones. */
+static const char *named_template(const struct settings *settings, const char *name)
+{
+    yyjson_val *templates = yyjson_obj_get(settings->of[TOKENIZER_CONFIG], "chat_template"), *item;
+    if (!templates)
+        templates = yyjson_obj_get(settings->of[TEMPLATE_JSON], "chat_template");
+    for (yyjson_arr_iter iter = yyjson_arr_iter_with(templates); (item = yyjson_arr_iter_next(&iter));)
+        if (str_eq(json_str(item, "name"), name))
+            return json_str(item, "template");
+    return str_eq(name, "default") ? yyjson_get_str(templates) : NULL;
+}
+
+static void write_templates(const struct settings *settings, struct gguf_writer *writer)
+{
+    const char *chat = settings->template ? settings->template : named_template(settings, "default");
+    const char *tools = named_template(settings, "tool_use");
+    if (!str_empty(chat))
+        gguf_put_string(writer, "tokenizer.chat_template", chat);
+    if (!str_empty(tools))
+        gguf_put_string(writer, "tokenizer.chat_template.tool_use", tools);
+}
+
+bool tokenizer_write(const struct source *source, const struct model_config *config, yyjson_val *config_json,
+                     struct gguf_writer *writer, const struct progress *progress, struct err *err)
+{
+    struct settings settings = { .model = config_json };
+    struct vocab vocab;
+    vocab_init(&vocab, config->vocabulary);
+    bool ok = settings_read(&settings, source, err) && read_vocab(&vocab, source, &settings, config->family, err);
+    if (ok) {
+        add_tokens(&vocab, &settings);
+        write_specials(&vocab, &settings, writer);
+        write_tokens(&vocab, writer);
+        write_templates(&settings, writer);
+    }
+    if (ok && vocab.dropped)
+        progress_warn(progress, "the tokenizer adds tokens that the model has no weights for; they are left out");
+    vocab_release(&vocab);
+    settings_release(&settings);
+    return ok;
+}

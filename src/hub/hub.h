@@ -1,0 +1,43 @@
+/* hub.h: from what a user calls a model to a checked GGUF on this machine.
+ * Every call blocks, can be cancelled, and leaves what it fetched for the next try. Release `model` either way. */
+#ifndef GFXRUN_HUB_H
+#define GFXRUN_HUB_H
+#include "model/store.h"
+
+/* A NULL pointer, or zeroes, for the defaults. */
+struct hub_options {
+    const char *name;      /* to store it under */
+    const char *quantize;  /* a type such as Q4_K_M, made by the active engine's tool */
+    const char *projector; /* hub_import: the path of the model's vision projector */
+    bool in_place;         /* hub_import: give a GGUF a name without copying it */
+    bool unnamed;          /* hub_import: only bring the files in; the caller gives them their name with store_put */
+};
+
+/* `wanted` is a stored name, the path of a GGUF or of a safetensors folder, owner/repo[:quant], an address or an
+ * Ollama name; NULL means the setting `model`, else the starter. Downloads and converts only what is not here. */
+bool hub_resolve(struct local_model *model, const char *wanted, const struct progress *progress, struct err *err);
+/* The same without downloading or converting, and with no starter: `wanted` must not be NULL. */
+bool hub_find(struct local_model *model, const char *wanted, struct err *err);
+
+/* Whether it reads as a path, whether or not anything is there. */
+bool hub_is_path(const char *wanted);
+
+/* Asks the hub even if the model is here, and fetches what changed. Never takes a path. */
+bool hub_pull(struct local_model *model, const char *wanted, const struct hub_options *options,
+              const struct progress *progress, struct err *err);
+struct hub_offer {
+    char name[512];
+    uint64_t size; /* of the download; 0 if the hub does not say */
+};
+/* What hub_pull would fetch, without fetching it. */
+bool hub_preview(struct hub_offer *offer, const char *wanted, const struct progress *progress, struct err *err);
+/* Whether hub_pull would only contact Hugging Face or the Ollama registry: what a server should let clients pull. */
+bool hub_is_hub_name(const char *wanted);
+/* Copies a GGUF (with its other parts), or converts a safetensors folder, into the store. */
+bool hub_import(struct local_model *model, const char *path, const struct hub_options *options,
+                const struct progress *progress, struct err *err);
+
+/* Call it after any failed load. If the engine rejected a file that was made for Ollama, it rewrites err to say so,
+ * and where to get one that loads. `log` is the engine's, and may be NULL. */
+void hub_explain_load_failure(const struct local_model *model, const char *log, struct err *err);
+#endif

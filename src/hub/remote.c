@@ -1,0 +1,249 @@
+#include "hub/remote.h"
+
+#include "base/path.h"
+#include "base/str.h"
+#include "hub/convert/convert.h"
+#include "hub/make.h"
+#include "os/env.h"
+#include <stdlib.h>
+#include <string.h>
+
+char *remote_endpoint(const char *variable, const char *usual)
+{
+    char *endpoint = os_getenv(variable);
+    if (!endpoint)
+        return str_dup(usual);
+    if (!str_contains(str_trim(endpoint), "://"))
+        str_take(&endpoint, str_format("https://%s", endpoint));
+    while (str_ends(endpoint, "/"))
+        endpoint[strlen(endpoint) - 1] = '\0';
+    return endpoint;
+}
+
+static void files_release(struct remote_files *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        free(files->items[i].url);
+        free(files->items[i].name);
+        free(files->items[i].version);
+    }
+    free(files->items);
+}
+
+void remote_release(struct remote *remote)
+{
+    local_model_release(&remote->model);
+    files_release(&remote->weights);
+    files_release(&remote->projector);
+    free(remote->snapshot);
+    free(remote->token);
+    free(remote->repo);
+    *remote = (struct remote){ 0 };
+}
+
+static uint64_t files_size(const struct remote_files *files)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < files->count; i++)
+        size += MIN_OF(files->items[i].size, DOWNLOAD_MAX_BYTES);
+    return size;
+}
+
+uint64_t remote_size(const struct remote *remote)
+{
+    return files_size(&remote->weights) + files_size(&remote->projector);
+}
+
+/* A hash of what the hub says of the files: the same until one of them changes. */
+static void files_key(const struct remote_files *files, const char *salt, char key[SHA256_HEX_SIZE])
+{
+    struct buf identity = { 0 };
+    buf_adds(&identity, salt);
+    for (size_t i = 0; i < files->count; i++) {
+        const struct remote_file *file = &files->items[i];
+        buf_addf(&identity, "\n%s %s", file->name, file->version ? file->version : file->url);
+    }
+    sha256_bytes(identity.data, identity.len, key);
+    buf_release(&identity);
+}
+
+/* False if the hub does not give every digest. */
+static bool files_id(const struct remote_files *files, char id[SHA256_HEX_SIZE])
+{
+    struct strlist digests = { 0 };
+    for (size_t i = 0; i < files->count; i++)
+        strlist_add(&digests, files->items[i].sha256);
+    bool known = !strlist_has(&digests, "");
+    hub_files_id(&digests, id);
+    strlist_release(&digests);
+    return known;
+}
+
+/* Whether the GGUF at path, with its other parts, is those files, going by its bytes. */
+static bool files_are_at(const struct remote_files *files, const char *path, const struct progress *progress)
+{
+    struct strlist parts = { 0 };
+    if (path)
+        store_part_paths(path, &parts);
+    bool same = parts.count == files->count;
+    for (size_t i = 0; same && i < parts.count; i++) {
+        struct os_stat stat;
+        char digest[SHA256_HEX_SIZE];
+        same = os_stat(parts.items[i], &stat, NULL) && stat.size == files->items[i].size &&
+               sha256_file(parts.items[i], digest, progress, NULL) && str_eq(digest, files->items[i].sha256);
+    }
+    strlist_release(&parts);
+    return same;
+}
+
+static uint64_t bytes_missing(const struct remote_files *files, const char *dir)
+{
+    uint64_t missing = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        struct os_stat stat = { 0 };
+        char *path = path_join(dir, files->items[i].name), *partial = str_format("%s.partial", path);
+        if (!os_stat(path, &stat, NULL))
+            os_stat(partial, &stat, NULL);
+        missing += files->items[i].size - MIN_OF(stat.size, files->items[i].size);
+        free(partial);
+        free(path);
+    }
+    return missing;
+}
+
+struct fetch {
+    struct remote *remote;
+    const struct progress *progress;
+    bool announced;
+};
+
+static bool check_space(const char *dir, uint64_t bytes, const char *name, struct err *err)
+{
+    return download_check_space(dir, bytes, name, err) ||
+           err_next_step(err, "free some space, or keep models on another drive: gfxrun config set models FOLDER");
+}
+
+/* `more` is the disk space needed besides. */
+static bool download_all(struct fetch *fetch, const struct remote_files *files, const char *dir, uint64_t more,
+                         struct strlist *paths, struct strlist *digests, struct err *err)
+{
+    const struct remote *remote = fetch->remote;
+    uint64_t size = files == &remote->weights ? remote_size(remote) : files_size(files);
+    if (!check_space(dir, bytes_missing(files, dir) + more, remote->model.name, err))
+        return false;
+    if (!fetch->announced)
+        progress_note(fetch->progress, "downloading %s (%s) from %s", remote->model.name,
+                      size ? str_size(size).text : "size unknown", remote->model.source);
+    fetch->announced = true;
+    for (size_t i = 0; i < files->count; i++) {
+        const struct remote_file *file = &files->items[i];
+        char digest[SHA256_HEX_SIZE];
+        strlist_take(paths, path_join(dir, file->name));
+        struct download download = { .url = file->url,
+                                     .path = paths->items[i],
+                                     .token = remote->token,
+                                     .size = file->size,
+                                     .sha256 = *file->sha256 ? file->sha256 : NULL,
+                                     .explain = remote->explain,
+                                     .context = remote };
+        if (!download_file(&download, digest, fetch->progress, err))
+            return false;
+        strlist_add(digests, digest);
+    }
+    return true;
+}
+
+static char *already_stored(const struct remote_files *files, const struct progress *progress)
+{
+    char id[SHA256_HEX_SIZE], *path = files_id(files, id) ? store_blob_path(id) : NULL;
+    if (path && !files_are_at(files, path, progress)) {
+        if (!progress_cancelled(progress, NULL))
+            progress_warn(progress, "'%s' is damaged; getting it again", path);
+        str_take(&path, NULL);
+    }
+    return path;
+}
+
+static char *fetch_gguf(struct fetch *fetch, const struct remote_files *files, struct err *err)
+{
+    const struct remote *remote = fetch->remote;
+    bool is_projector = files == &remote->projector, keep = true;
+    struct strlist paths = { 0 }, digests = { 0 };
+    struct store_job job;
+    char key[SHA256_HEX_SIZE], *path = NULL;
+    files_key(files, "gguf", key);
+    if (store_job_begin(&job, key, remote->model.name, fetch->progress, err) &&
+        !(path = already_stored(files, fetch->progress)) &&
+        download_all(fetch, files, job.dir, is_projector ? 0 : files_size(&remote->projector), &paths, &digests, err)) {
+        hub_files_id(&digests, key);
+        keep = paths.count && hub_check_file(paths.items[0], is_projector, err);
+        if (keep)
+            path = store_files_add(key, &paths, err);
+        else
+            err_wrap(err, "%s did not give a usable file", remote->model.source);
+    }
+    store_job_end(&job, keep && !path);
+    strlist_release(&digests);
+    strlist_release(&paths);
+    return path;
+}
+
+static bool snapshot_is_whole(const struct remote *remote)
+{
+    return remote->snapshot && !bytes_missing(&remote->weights, remote->snapshot);
+}
+
+static char *fetch_and_convert(struct fetch *fetch, struct err *err)
+{
+    const struct remote *remote = fetch->remote;
+    struct strlist paths = { 0 }, digests = { 0 };
+    struct store_job job;
+    char key[SHA256_HEX_SIZE], id[SHA256_HEX_SIZE], *path = NULL;
+    files_key(&remote->weights, "safetensors", key);
+    files_key(&remote->weights, remote->quantize ? remote->quantize : "converted", id);
+    if (store_job_begin(&job, key, remote->model.name, fetch->progress, err) && !(path = hub_stored_files(id, false))) {
+        bool cached = snapshot_is_whole(remote);
+        if (cached ||
+            download_all(fetch, &remote->weights, job.dir, files_size(&remote->weights), &paths, &digests, err)) {
+            progress_note(fetch->progress, "converting %s to GGUF%s", remote->model.name,
+                          cached ? ", from the Hugging Face cache" : "");
+            struct making making = { cached ? remote->snapshot : job.dir, remote->model.name, remote->quantize, id };
+            path = hub_make(&making, &job, fetch->progress, err);
+        }
+    }
+    store_job_end(&job, !path);
+    strlist_release(&digests);
+    strlist_release(&paths);
+    return path;
+}
+
+/* Another app's model of that name will do if its bytes are the hub's. */
+static bool find_in_other_app(struct local_model *model, const struct remote *remote, const struct progress *progress)
+{
+    bool found = store_find(model, remote->model.name, NULL) && model->app &&
+                 str_ieq(model->name, remote->model.name) && files_are_at(&remote->weights, model->path, progress);
+    if (!found)
+        local_model_release(model);
+    return found;
+}
+
+bool remote_fetch(struct local_model *model, struct remote *remote, const struct progress *progress, struct err *err)
+{
+    struct fetch fetch = { remote, progress, false };
+    struct local_model *wanted = &remote->model;
+    *model = (struct local_model){ 0 };
+    if (remote->needs_conversion) {
+        wanted->path = fetch_and_convert(&fetch, err);
+    } else if (find_in_other_app(model, remote, progress)) {
+        progress_note(progress, "%s is already on this machine (%s), and is used in place", model->name, model->app);
+        if (model->projector || !remote->projector.count)
+            return true;
+        wanted->path = str_dup(model->path);
+        local_model_release(model);
+    } else {
+        wanted->path = fetch_gguf(&fetch, &remote->weights, err);
+    }
+    if (wanted->path && remote->projector.count && !(wanted->projector = fetch_gguf(&fetch, &remote->projector, err)))
+        return false;
+    return wanted->path && store_put(wanted->name, wanted, model, err);
+}

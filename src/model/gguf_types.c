@@ -1,0 +1,83 @@
+#include "model/gguf_types.h"
+#include "base/str.h"
+#include <string.h>
+
+static const struct gguf_tensor_type tensor_types[] = {
+    [0] = { "F32", 1, 4 },         [1] = { "F16", 1, 2 },         [2] = { "Q4_0", 32, 18 },
+    [3] = { "Q4_1", 32, 20 },      [6] = { "Q5_0", 32, 22 },      [7] = { "Q5_1", 32, 24 },
+    [8] = { "Q8_0", 32, 34 },      [9] = { "Q8_1", 32, 36 },      [10] = { "Q2_K", 256, 84 },
+    [11] = { "Q3_K", 256, 110 },   [12] = { "Q4_K", 256, 144 },   [13] = { "Q5_K", 256, 176 },
+    [14] = { "Q6_K", 256, 210 },   [15] = { "Q8_K", 256, 292 },   [16] = { "IQ2_XXS", 256, 66 },
+    [17] = { "IQ2_XS", 256, 74 },  [18] = { "IQ3_XXS", 256, 98 }, [19] = { "IQ1_S", 256, 50 },
+    [20] = { "IQ4_NL", 32, 18 },   [21] = { "IQ3_S", 256, 110 },  [22] = { "IQ2_S", 256, 82 },
+    [23] = { "IQ4_XS", 256, 136 }, [24] = { "I8", 1, 1 },         [25] = { "I16", 1, 2 },
+    [26] = { "I32", 1, 4 },        [27] = { "I64", 1, 8 },        [28] = { "F64", 1, 8 },
+    [29] = { "IQ1_M", 256, 56 },   [30] = { "BF16", 1, 2 },       [34] = { "TQ1_0", 256, 54 },
+    [35] = { "TQ2_0", 256, 66 },   [39] = { "MXFP4", 32, 17 },    [40] = { "NVFP4", 64, 36 },
+    [41] = { "Q1_0", 128, 18 },    [42] = { "Q2_0", 64, 18 },
+};
+
+static const char *const file_types[] = {
+    [0] = "F32",     [1] = "F16",     [2] = "Q4_0",       [3] = "Q4_1",    [7] = "Q8_0",     [8] = "Q5_0",
+    [9] = "Q5_1",    [10] = "Q2_K",   [11] = "Q3_K_S",    [12] = "Q3_K_M", [13] = "Q3_K_L",  [14] = "Q4_K_S",
+    [15] = "Q4_K_M", [16] = "Q5_K_S", [17] = "Q5_K_M",    [18] = "Q6_K",   [19] = "IQ2_XXS", [20] = "IQ2_XS",
+    [21] = "Q2_K_S", [22] = "IQ3_XS", [23] = "IQ3_XXS",   [24] = "IQ1_S",  [25] = "IQ4_NL",  [26] = "IQ3_S",
+    [27] = "IQ3_M",  [28] = "IQ2_S",  [29] = "IQ2_M",     [30] = "IQ4_XS", [31] = "IQ1_M",   [32] = "BF16",
+    [36] = "TQ1_0",  [37] = "TQ2_0",  [38] = "MXFP4_MOE",
+};
+
+const struct gguf_tensor_type *gguf_tensor_type(uint32_t type)
+{
+    return type < COUNT_OF(tensor_types) && tensor_types[type].name ? &tensor_types[type] : NULL;
+}
+
+int gguf_tensor_type_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(tensor_types); i++)
+        if (tensor_types[i].name && str_ieq(tensor_types[i].name, name))
+            return (int)i;
+    return -1;
+}
+
+const char *gguf_file_type_name(int64_t file_type)
+{
+    return file_type >= 0 && (uint64_t)file_type < COUNT_OF(file_types) ? file_types[file_type] : NULL;
+}
+
+unsigned gguf_kind_size(uint32_t kind)
+{
+    static const unsigned char sizes[] = { 1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8 };
+    return kind < COUNT_OF(sizes) ? sizes[kind] : 0;
+}
+
+static uint32_t shift_rounded(uint32_t value, unsigned by)
+{
+    return (value + (1U << (by - 1)) - 1 + ((value >> by) & 1)) >> by;
+}
+
+uint16_t half_from_float(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    uint32_t sign = (bits >> 16) & 0x8000, magnitude = bits & 0x7fffffff, exponent = magnitude >> 23;
+    if (magnitude > 0x7f800000)
+        return (uint16_t)(sign | 0x7e00);
+    if (exponent >= 143)
+        return (uint16_t)(sign | 0x7c00);
+    if (exponent >= 113)
+        return (uint16_t)(sign | shift_rounded(magnitude - (112U << 23), 13));
+    if (exponent >= 102) /* subnormal as a half */
+        return (uint16_t)(sign | shift_rounded((magnitude & 0x7fffff) | 0x800000, 126 - exponent));
+    return (uint16_t)sign;
+}
+
+float half_to_float(uint16_t half)
+{
+    uint32_t exponent = (half >> 10) & 0x1f, fraction = half & 0x3ff;
+    float value = (float)fraction * 0x1p-24F;
+    if (exponent) {
+        uint32_t bits = (exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13;
+        memcpy(&value, &bits, sizeof value);
+    }
+    return half & 0x8000 ? -value : value;
+}

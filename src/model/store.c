@@ -1,0 +1,284 @@
+#include "base/path.h"
+#include "base/str.h"
+#include "home/config.h"
+#include "home/home.h"
+#include "home/state.h"
+#include "model/gguf_info.h"
+#include "model/name.h"
+#include "model/store_internal.h"
+#include "os/system.h"
+#include <stdlib.h>
+
+enum { LAST_USED_VERSION = 1 };
+
+char *store_dir(struct err *err)
+{
+    struct config config;
+    char *dir = NULL;
+    bool ok = config_load(&config, err);
+    const char *chosen = config_text(&config, NULL, "models");
+    if (ok)
+        dir = chosen ? os_absolute(chosen) : home_path("models");
+    char *parent = dir && chosen ? path_dir(dir) : NULL;
+    /* Creating it would fill the system's disk under the mount point of a drive that is not there. */
+    if (parent && !os_is_dir(dir) && !os_is_dir(parent)) {
+        err_set(err, ERR_FAILED, "the folder for models, '%s', is not there", dir);
+        err_next_step(err, "connect its drive, create the folder, or run: gfxrun config unset models");
+        str_take(&dir, NULL);
+    }
+    free(parent);
+    config_release(&config);
+    return dir;
+}
+
+struct os_lock *store_lock(const char *root, struct err *err)
+{
+    char *names = path_join(root, "names");
+    struct os_lock *lock = state_lock(names, err);
+    free(names);
+    return lock;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    const struct local_model *first = a, *second = b;
+    char *left = str_lower(str_dup(first->name)), *right = str_lower(str_dup(second->name));
+    int order = first->stored != second->stored ? second->stored - first->stored : str_natural_cmp(left, right);
+    free(right);
+    free(left);
+    return order;
+}
+
+static bool is_listed(const struct local_models *models, const char *name)
+{
+    for (size_t i = 0; i < models->count; i++)
+        if (str_ieq(models->items[i].name, name))
+            return true;
+    return false;
+}
+
+bool store_list(struct local_models *models, struct err *err)
+{
+    *models = (struct local_models){ 0 };
+    char *root = store_dir(err);
+    if (!root)
+        return false;
+    struct local_models all = { 0 };
+    record_read_all(&all, root);
+    store_list_foreign(&all, root);
+    strlist_extend(&models->problems, &all.problems);
+    for (size_t i = 0; i < all.count; i++) {
+        struct local_model *model = &all.items[i];
+        struct err problem = { 0 };
+        if (!model->stored && is_listed(models, model->name))
+            continue;
+        if (local_model_measure(model, root, &problem))
+            local_model_copy(ARRAY_PUSH(models->items, models->count), model);
+        else if (model->stored)
+            strlist_add(&models->problems, problem.message);
+    }
+    if (models->count)
+        qsort(models->items, models->count, sizeof *models->items, by_name);
+    local_models_release(&all);
+    free(root);
+    return true;
+}
+
+bool store_find_own(struct local_model *model, const char *name, struct err *err)
+{
+    *model = (struct local_model){ 0 };
+    char *root = store_dir(err), *clean = name_clean(name), *path = root ? record_path(root, clean) : NULL;
+    bool ok = path && record_read(model, root, path, err);
+    if (ok && !local_model_measure(model, root, err))
+        ok = err_next_step(err, "pull or import it again, or run: gfxrun rm %s", model->name);
+    free(path);
+    free(clean);
+    free(root);
+    return ok;
+}
+
+static void list_names(const struct local_models *models, struct strlist *names)
+{
+    for (size_t i = 0; i < models->count; i++)
+        strlist_add(names, models->items[i].name);
+}
+
+static bool find_listed(struct local_model *model, const char *clean, struct err *err)
+{
+    struct local_models models;
+    struct strlist names = { 0 };
+    bool ok = store_list(&models, err);
+    list_names(&models, &names);
+    size_t match = name_match(&names, clean);
+    if (match < models.count) {
+        local_model_copy(model, &models.items[match]);
+    } else if (ok) {
+        size_t near = name_nearest(&names, clean);
+        ok = err_set(err, ERR_NOT_FOUND, "there is no model named '%.300s'", clean);
+        if (near < names.count)
+            err_next_step(err, "did you mean '%s'?", names.items[near]);
+        else
+            err_next_step(err, "'gfxrun list' shows the models here; 'gfxrun pull OWNER/REPO' gets one");
+    }
+    strlist_release(&names);
+    local_models_release(&models);
+    return ok;
+}
+
+bool store_find(struct local_model *model, const char *name, struct err *err)
+{
+    struct err problem = { 0 };
+    if (store_find_own(model, name, &problem))
+        return true;
+    if (problem.code != ERR_NOT_FOUND || model->name) {
+        if (err)
+            *err = problem;
+        return false;
+    }
+    char *clean = name_clean(name);
+    bool ok = find_listed(model, clean, err);
+    free(clean);
+    return ok;
+}
+
+bool store_from_file(struct local_model *model, const char *path, struct err *err)
+{
+    *model = (struct local_model){ .name = name_from_path(path), .path = os_absolute(path) };
+    if (gguf_split_parse(model->path, NULL, NULL))
+        str_take(&model->path, gguf_split_path(model->path, 1));
+    model->from_ollama = str_starts(path_base(path), "sha256-");
+    char *root = store_dir(NULL);
+    bool ok = local_model_measure(model, root, err);
+    free(root);
+    return ok;
+}
+
+/* A damaged record may be replaced or removed; a newer gfxrun's may not. */
+static bool read_old_record(struct local_model *old, const char *root, const char *path, struct err *err)
+{
+    struct err problem = { 0 };
+    if (record_read(old, root, path, &problem) || problem.code == ERR_NOT_FOUND || problem.code == ERR_BAD_INPUT)
+        return true;
+    if (err)
+        *err = problem;
+    return false;
+}
+
+bool store_put(const char *name, const struct local_model *model, struct local_model *result, struct err *err)
+{
+    struct local_model named, old = { 0 };
+    local_model_copy(&named, model);
+    str_take(&named.name, name_clean(name));
+    named.app = NULL;
+    named.stored = true;
+    named.modified = os_unix_time();
+    char *root = name_check(named.name, err) ? store_dir(err) : NULL;
+    char *path = root ? record_path(root, named.name) : NULL;
+    struct os_lock *lock = root ? store_lock(root, err) : NULL;
+    bool ok = lock && read_old_record(&old, root, path, err) && local_model_measure(&named, root, err) &&
+              record_write(&named, root, err);
+    if (ok) {
+        store_release_file(root, old.path, NULL, NULL);
+        store_release_file(root, old.projector, NULL, NULL);
+    }
+    os_lock_release(lock);
+    local_model_release(&old);
+    free(path);
+    free(root);
+    if (result)
+        *result = named;
+    else
+        local_model_release(&named);
+    return ok;
+}
+
+static bool remove_record(const char *root, const char *path, uint64_t *freed, struct err *err)
+{
+    struct local_model old = { 0 };
+    struct os_lock *lock = store_lock(root, err);
+    bool ok = lock && read_old_record(&old, root, path, err) && os_remove(path, err);
+    if (ok &&
+        !(store_release_file(root, old.path, freed, err) && store_release_file(root, old.projector, freed, err))) {
+        err_wrap(err, "the name %s is gone, but its files could not be removed", old.name);
+        ok = err_next_step(err, "stop what is using them, then run: gfxrun rm --leftovers");
+    }
+    os_lock_release(lock);
+    local_model_release(&old);
+    return ok;
+}
+
+/* Removing takes no guess: a name may only lack its tag, and only while it has a single one. */
+static char *only_tagged_name(const char *root, const char *clean, struct err *err)
+{
+    struct local_models own = { 0 };
+    struct strlist tagged = { 0 };
+    struct local_model found = { 0 };
+    char *prefix = str_format("%s:", clean), *name = NULL;
+    record_read_all(&own, root);
+    for (size_t i = 0; i < own.count; i++)
+        if (str_contains(clean, "/") && str_istarts(own.items[i].name, prefix))
+            strlist_add(&tagged, own.items[i].name);
+    if (tagged.count == 1) {
+        name = str_dup(tagged.items[0]);
+    } else if (tagged.count) {
+        char *list = strlist_join(&tagged, ", ");
+        err_set(err, ERR_BAD_INPUT, "'%s' could mean any of: %s", clean, list);
+        free(list);
+    } else if (find_listed(&found, clean, err) && found.stored) {
+        err_set(err, ERR_NOT_FOUND, "there is no model named '%s'", clean);
+        err_next_step(err, "did you mean '%s'?", found.name);
+    } else if (found.name) {
+        err_set(err, ERR_DENIED, "%s is not gfxrun's to delete: it is used in place (%s)", found.name, found.app);
+        err_next_step(err, "remove it with the app that got it, or delete '%s'", found.path);
+    }
+    local_model_release(&found);
+    strlist_release(&tagged);
+    local_models_release(&own);
+    free(prefix);
+    return name;
+}
+
+bool store_remove(const char *name, uint64_t *freed, struct err *err)
+{
+    if (freed)
+        *freed = 0;
+    char *root = store_dir(err), *clean = name_clean(name), *path = root ? record_path(root, clean) : NULL;
+    if (path && !os_is_file(path)) {
+        str_take(&clean, only_tagged_name(root, clean, err));
+        str_take(&path, clean ? record_path(root, clean) : NULL);
+    }
+    bool ok = path && remove_record(root, path, freed, err);
+    free(path);
+    free(clean);
+    free(root);
+    return ok;
+}
+
+char *store_last_used(void)
+{
+    yyjson_doc *doc;
+    char *path = home_path("last-used.json");
+    state_load(path, LAST_USED_VERSION, &doc, NULL);
+    char *model = str_dup(json_str(yyjson_doc_get_root(doc), "model"));
+    yyjson_doc_free(doc);
+    free(path);
+    return model;
+}
+
+void store_note_used(const struct local_model *model)
+{
+    yyjson_doc *old;
+    struct err problem = { 0 };
+    const char *used = model->stored || model->app ? model->name : model->path;
+    char *path = home_path("last-used.json");
+    state_load(path, LAST_USED_VERSION, &old, &problem);
+    if (problem.code != ERR_UNSUPPORTED && !str_eq(json_str(yyjson_doc_get_root(old), "model"), used)) {
+        yyjson_mut_val *root;
+        yyjson_mut_doc *doc = json_new(&root);
+        json_add_str(doc, root, "model", used);
+        state_save(path, LAST_USED_VERSION, doc, NULL);
+        yyjson_mut_doc_free(doc);
+    }
+    yyjson_doc_free(old);
+    free(path);
+}

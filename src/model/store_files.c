@@ -1,0 +1,221 @@
+#include "base/path.h"
+#include "base/str.h"
+#include "model/ollama_manifest.h"
+#include "model/store_internal.h"
+#include "net/download.h"
+#include "os/system.h"
+#include <stdlib.h>
+#include <string.h>
+
+enum { JOB_NAME_SIZE = 17, UPLOAD_IDLE_S = 3600 };
+
+static char *store_path(const char *folder, const char *name, struct err *err)
+{
+    char *path = store_dir(err);
+    if (path)
+        str_take(&path, path_join(path, folder));
+    if (path)
+        str_take(&path, path_join(path, name));
+    return path;
+}
+
+bool store_job_begin(struct store_job *job, const char *key, const char *what, const struct progress *progress,
+                     struct err *err)
+{
+    char name[SHA256_HEX_SIZE];
+    sha256_bytes(key, strlen(key), name);
+    name[JOB_NAME_SIZE - 1] = '\0';
+    *job = (struct store_job){ store_path("unfinished", name, err), NULL };
+    if (!job->dir)
+        return false;
+    char *lock_path = str_format("%s.lock", job->dir);
+    job->lock = download_lock(lock_path, what, progress, err);
+    free(lock_path);
+    return job->lock && os_make_dirs(job->dir, err);
+}
+
+void store_job_end(struct store_job *job, bool keep)
+{
+    if (job->lock && !keep)
+        os_remove_tree(job->dir, NULL);
+    os_lock_release(job->lock);
+    free(job->dir);
+    *job = (struct store_job){ 0 };
+}
+
+char *store_blob_path(const char *digest)
+{
+    char id[SHA256_HEX_SIZE], *path = NULL;
+    char *dir = digest_parse(digest, id) ? store_path("files", id, NULL) : NULL;
+    struct strlist names = { 0 };
+    if (dir)
+        os_list_dir(dir, &names, NULL);
+    for (size_t i = 0; !path && i < names.count; i++)
+        if (str_iends(names.items[i], ".gguf") && names.items[i][0] != '.')
+            path = path_join(dir, names.items[i]);
+    strlist_release(&names);
+    free(dir);
+    return path;
+}
+
+static char *move_in(const char *from, const char *id, const char *name, struct err *err)
+{
+    char *dir = store_path("files", id, err), *path = dir ? path_join(dir, name) : NULL;
+    if (path && !(os_make_dirs(dir, err) && os_rename(from, path, err)))
+        str_take(&path, NULL);
+    free(dir);
+    return path;
+}
+
+char *store_files_add(const char *id, const struct strlist *paths, struct err *err)
+{
+    /* Other names may know a single file by what it was called when it first came. */
+    char *present = paths->count == 1 ? store_blob_path(id) : NULL, *path = NULL;
+    for (size_t i = paths->count; i-- > 0;) {
+        str_take(&path, move_in(paths->items[i], id, path_base(present ? present : paths->items[i]), err));
+        if (!path)
+            break;
+    }
+    free(present);
+    return path;
+}
+
+char *store_blob_temp(struct err *err)
+{
+    char random[JOB_NAME_SIZE];
+    os_random_hex(random, sizeof random);
+    char *name = str_format("%s.upload", random), *path = store_path("unfinished", name, err);
+    char *dir = path ? path_dir(path) : NULL;
+    if (dir && !os_make_dirs(dir, err))
+        str_take(&path, NULL);
+    free(dir);
+    free(name);
+    return path;
+}
+
+char *store_blob_add(const char *temp, const char *digest, const char *file_name, struct err *err)
+{
+    char id[SHA256_HEX_SIZE];
+    if (!digest_parse(digest, id)) {
+        err_set(err, ERR_BAD_INPUT, "'%.100s' is not a SHA-256 digest", digest);
+        return NULL;
+    }
+    char *present = store_blob_path(id);
+    if (present) {
+        os_remove(temp, NULL);
+        return present;
+    }
+    bool usable = path_name_is_safe(file_name) && str_iends(file_name, ".gguf") && *file_name != '.';
+    return move_in(temp, id, usable ? file_name : "model.gguf", err);
+}
+
+static uint64_t size_of_tree(const char *path)
+{
+    struct os_stat stat;
+    if (!os_lstat(path, &stat, NULL) || !stat.is_dir || stat.is_link)
+        return os_stat(path, &stat, NULL) && stat.is_file ? stat.size : 0;
+    uint64_t size = 0;
+    struct strlist names = { 0 };
+    os_list_dir(path, &names, NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        char *inner = path_join(path, names.items[i]);
+        size += size_of_tree(inner);
+        free(inner);
+    }
+    strlist_release(&names);
+    return size;
+}
+
+static bool count_and_remove(const char *path, bool remove, uint64_t *bytes, struct err *err)
+{
+    uint64_t size = size_of_tree(path);
+    if (remove && !os_remove_tree(path, err))
+        return false;
+    if (bytes)
+        *bytes += size;
+    return true;
+}
+
+/* False if some name cannot be read: it may use any file, so none may be removed. */
+static bool list_used_ids(const char *root, struct strlist *ids)
+{
+    struct local_models models = { 0 };
+    record_read_all(&models, root);
+    for (size_t i = 0; i < 2 * models.count; i++) {
+        char *id = store_id_of(root, i % 2 ? models.items[i / 2].projector : models.items[i / 2].path);
+        if (id)
+            strlist_take(ids, id);
+    }
+    bool complete = !models.problems.count;
+    local_models_release(&models);
+    return complete;
+}
+
+bool store_release_file(const char *root, const char *path, uint64_t *freed, struct err *err)
+{
+    struct strlist used = { 0 };
+    char *id = store_id_of(root, path), *dir = id ? path_dir(path) : NULL;
+    bool ok = !id || !list_used_ids(root, &used) || strlist_has(&used, id) || count_and_remove(dir, true, freed, err);
+    strlist_release(&used);
+    free(dir);
+    free(id);
+    return ok;
+}
+
+static bool sweep_unnamed(const char *root, bool remove, uint64_t *bytes, struct err *err)
+{
+    struct strlist used = { 0 }, ids = { 0 };
+    char hex[SHA256_HEX_SIZE], *files = path_join(root, "files");
+    if (list_used_ids(root, &used))
+        os_list_dir(files, &ids, NULL);
+    bool ok = true;
+    for (size_t i = 0; ok && i < ids.count; i++) {
+        char *dir = path_join(files, ids.items[i]);
+        if (digest_parse(ids.items[i], hex) && str_eq(hex, ids.items[i]) && !strlist_has(&used, hex))
+            ok = count_and_remove(dir, remove, bytes, err);
+        free(dir);
+    }
+    strlist_release(&ids);
+    strlist_release(&used);
+    free(files);
+    return ok;
+}
+
+static bool sweep_job(const char *path, bool remove, uint64_t *bytes, struct err *err)
+{
+    struct os_stat stat;
+    const char *name = path_base(path);
+    if (strspn(name, "0123456789abcdef") != JOB_NAME_SIZE - 1 || !os_lstat(path, &stat, NULL))
+        return true;
+    if (str_ends(name, ".upload") && os_unix_time() - stat.mtime_ns / 1000000000 > UPLOAD_IDLE_S)
+        return count_and_remove(path, remove, bytes, err);
+    char *lock_path = str_format("%s.lock", path);
+    struct os_lock *lock = stat.is_dir ? os_lock_take(lock_path, 0, NULL) : NULL;
+    bool ok = !lock || count_and_remove(path, remove, bytes, err);
+    os_lock_release(lock);
+    free(lock_path);
+    return ok;
+}
+
+bool store_leftovers(bool remove, uint64_t *bytes, struct err *err)
+{
+    *bytes = 0;
+    char *root = store_dir(err);
+    if (!root)
+        return false;
+    char *unfinished = path_join(root, "unfinished");
+    struct strlist jobs = { 0 };
+    os_list_dir(unfinished, &jobs, NULL);
+    struct os_lock *lock = remove ? store_lock(root, err) : NULL;
+    bool ok = (lock || !remove) && sweep_unnamed(root, remove, bytes, err);
+    for (size_t i = 0; ok && i < jobs.count; i++) {
+        char *path = path_join(unfinished, jobs.items[i]);
+        ok = sweep_job(path, remove, bytes, err);
+        free(path);
+    }
+    os_lock_release(lock);
+    strlist_release(&jobs);
+    free(unfinished);
+    free(root);
+    return ok;
+}
