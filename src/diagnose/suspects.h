@@ -1,0 +1,42 @@
+/* suspects.h: the causes that the rules put forward for a log, each with a weight, before they are ranked.
+ * Weights: 90 and up, the log names the cause or facts combine to prove it; 70-89, a failure with one usual cause;
+ * 40-69, a guess or a symptom with several causes; under 40, what is said when nothing better is known. */
+#ifndef GFXRUN_DIAGNOSE_SUSPECTS_H
+#define GFXRUN_DIAGNOSE_SUSPECTS_H
+#include "diagnose/finding.h"
+#include "diagnose/log_facts.h"
+
+#define WEIGHT_USUAL_CAUSE 70
+#define WEIGHT_LAST_RESORT 40
+
+struct suspects {
+    const struct log_facts *facts;
+    struct findings findings;
+    int *weights; /* in step with findings */
+};
+
+/* Adds an error; the result is valid until the next is added. */
+struct finding *suspect(struct suspects *suspects, const char *cause, int weight, const char *summary, ...)
+    PRINTF_LIKE(4, 5);
+/* Marks it as one possibility among others. */
+void suspect_doubt(struct finding *finding);
+/* NULL, or a quote with no line, adds nothing. */
+void suspect_quote(struct finding *finding, const struct quote *quote);
+/* Whether an error of at least that weight has been put forward. */
+bool suspects_reach(const struct suspects *suspects, int weight);
+/* Moves them to `out`: one for each cause, likeliest first, without the symptoms that another explains. */
+void suspects_rank(struct suspects *suspects, struct findings *out);
+
+/* The rules, in the order in which they run: a later one may ask what the earlier ones found. */
+void rules_for_signs(struct suspects *suspects);
+void rules_for_gpu_failures(struct suspects *suspects);
+void rules_for_absent_gpu(struct suspects *suspects);
+void rules_for_placement(struct suspects *suspects);
+
+/* Whether the log comes from Windows, by the paths in it. */
+bool log_is_windows(const struct log_facts *facts);
+/* A sign's first line, unless its row says that the run got over it. */
+const struct quote *log_standing(const struct log_facts *facts, const char *id);
+/* The first GPU of that kind, listed or else mentioned; NULL if none. */
+const struct log_gpu *log_gpu_of_kind(const struct log_facts *facts, enum log_gpu_kind kind);
+#endif

@@ -1,0 +1,385 @@
+#include "stack/candidates.h"
+#include "base/rng.h"
+#include "base/str.h"
+#include "gpu/mask.h"
+#include "stack/launch.h"
+#include "stack/listing.h"
+#include "stack/reasons.h"
+#include "stack/selection.h"
+#include <stdlib.h>
+#include <string.h>
+
+enum tier { TIER_DISCRETE, TIER_INTEGRATED, TIER_SOFTWARE, TIER_CPU };
+
+struct maker {
+    struct candidates *list;
+    const struct machine *machine;
+    const struct routes *routes;
+    const struct preference *preference;
+    const struct route *route;
+};
+
+/* 0 is kept for what must come first. */
+static unsigned rank_of(enum tier tier, const char *backend, bool risky, const struct folder *folder)
+{
+    unsigned backend_rank = str_eq(backend, "rocm") ? 0 : str_eq(backend, "vulkan") ? 2 : 1;
+    return 1 + ((tier * 3 + backend_rank) * 2 + risky) * 2 + (unsigned)folder->engine_rank;
+}
+
+static bool wanted(const struct maker *maker, const char *backend)
+{
+    const char *wish = maker->preference->wish.backend;
+    return !wish || str_ieq(wish, backend);
+}
+
+static bool wished(const struct maker *maker, const char *backend)
+{
+    return str_ieq(maker->preference->wish.backend, backend);
+}
+
+static struct candidate *add(struct maker *maker, const char *backend, enum tier tier, bool risky)
+{
+    struct candidate *candidate = ARRAY_PUSH(maker->list->items, maker->list->count);
+    stack_copy(&candidate->stack, &maker->route->base);
+    str_take(&candidate->stack.backend, str_dup(backend));
+    candidate->stack.risky = risky;
+    candidate->state = CANDIDATE_UNTRIED;
+    candidate->route = (size_t)(maker->route - maker->routes->items);
+    candidate->rank = rank_of(tier, backend, risky, maker->route->folder);
+    return candidate;
+}
+
+/* Makes it a different stack from the one it was. */
+static void qualify(struct stack *stack, const char *part)
+{
+    str_take(&stack->id, str_format("%s/%s", stack->id, part));
+    stack->fingerprint = hash_bytes(stack->fingerprint, part, strlen(part) + 1);
+}
+
+static void settle(struct candidate *candidate, enum stack_verdict verdict, const struct fault *fault)
+{
+    fault_apply(fault, verdict, &candidate->stack);
+    candidate->state = CANDIDATE_SETTLED;
+}
+
+static void add_reason(struct maker *maker, const char *backend, enum stack_verdict verdict, const struct fault *fault)
+{
+    if (fault->cause[0] && wanted(maker, backend))
+        settle(add(maker, backend, TIER_DISCRETE, false), verdict, fault);
+}
+
+/* With a mask_variable, HIP is to see no other device. */
+static struct candidate *add_devices(struct maker *maker, const struct selection *chosen, const char *mask_variable,
+                                     bool risky)
+{
+    const struct listed_device *first = chosen->devices[0];
+    bool integrated = true;
+    for (size_t i = 0; i < chosen->count; i++)
+        integrated &= chosen->devices[i]->integrated;
+    enum tier tier = first->software ? TIER_SOFTWARE : integrated ? TIER_INTEGRATED : TIER_DISCRETE;
+    struct candidate *candidate = add(maker, first->backend, tier, risky);
+    struct stack *stack = &candidate->stack;
+    const struct gpu_survey *survey = &maker->machine->survey;
+    for (size_t i = 0; i < chosen->count; i++) {
+        const struct listed_device *device = chosen->devices[i];
+        strlist_add(&stack->devices, device->name);
+        strlist_take(&stack->device_ids, mask_variable ? str_format("ROCm%zu", i) : str_dup(device->id));
+        if (device->gpu >= 0 && (size_t)device->gpu < survey->count)
+            strlist_add(&stack->gpus, survey->gpus[device->gpu].pci);
+        char *part = str_format("%s%d", device->backend, device->index);
+        qualify(stack, part);
+        free(part);
+        stack->fingerprint = hash_bytes(stack->fingerprint, device->name, strlen(device->name));
+    }
+    stack->memory_bytes = selection_memory(chosen);
+    stack->integrated = integrated || first->software;
+    stack->software = first->software;
+    if (mask_variable) {
+        strlist_take(&stack->env, selection_mask(chosen, mask_variable, maker->machine));
+        qualify(stack, mask_variable);
+        candidate->masked = true;
+    }
+    if (!str_eq(first->backend, "rocm"))
+        strlist_add_unique(&stack->env, LAUNCH_HIDE_HIP);
+    return candidate;
+}
+
+/* One choice of devices, in each of the ways that it might work. `last_resort`: a better GPU is in the machine. */
+static void add_ways(struct maker *maker, const struct selection *chosen, const struct selection *all, bool last_resort)
+{
+    const struct machine *machine = maker->machine;
+    const struct listed_device *first = chosen->devices[0];
+    bool hides = str_eq(first->backend, "rocm") && (chosen->count < all->count || !first->id[0]);
+    const char *mask = hides ? gpu_mask_variable(machine->survey.os) : NULL;
+    struct fault obstacle = { 0 };
+    bool alike = true;
+    for (size_t i = 0; i < chosen->count; i++) {
+        reason_against_device(&obstacle, chosen->devices[i], maker->route, machine);
+        alike &= str_eq(chosen->devices[i]->target, first->target);
+    }
+    struct candidate *usual = add_devices(maker, chosen, mask, last_resort);
+    if (obstacle.cause[0])
+        settle(usual, STACK_SKIPPED, &obstacle);
+    /* Where the kernel does not show the GPU, as under WSL, ROCr's mask may have no effect. */
+    struct gpu_masks users = gpu_masks_from_env(&machine->env);
+    if (hides && !obstacle.cause[0] && machine->survey.os == OS_LINUX && (first->gpu < 0 || machine->survey.wsl) &&
+        !gpu_masks_set(&users, OS_LINUX))
+        add_devices(maker, chosen, "HIP_VISIBLE_DEVICES", true);
+    struct gpu_target_text override = reason_override(first, maker->route, machine);
+    if (override.text[0] && alike) { /* it hits every GPU in sight */
+        struct stack *stack = &add_devices(maker, chosen, mask, true)->stack;
+        strlist_addf(&stack->env, "HSA_OVERRIDE_GFX_VERSION=%s", override.text);
+        qualify(stack, override.text);
+    }
+}
+
+static struct selection only(const struct listed_device *device)
+{
+    return (struct selection){ { device }, 1 };
+}
+
+/* The card with the most memory; all of them together, first if the model needs it; then each other card. */
+static void add_discrete(struct maker *maker, const struct selection *discrete, const struct selection *all)
+{
+    struct selection usable = { 0 };
+    const struct listed_device *best = NULL;
+    for (size_t i = 0; i < discrete->count; i++) {
+        const struct listed_device *device = discrete->devices[i];
+        struct fault obstacle = { 0 };
+        reason_against_device(&obstacle, device, maker->route, maker->machine);
+        if (obstacle.cause[0] && !reason_override(device, maker->route, maker->machine).text[0])
+            continue;
+        selection_add(&usable, device);
+        if (!best || device->memory_bytes > best->memory_bytes)
+            best = device;
+    }
+    struct selection single = only(best);
+    bool too_small = best && best->memory_bytes && best->memory_bytes < maker->preference->needed_bytes;
+    if (usable.count > 1 && too_small)
+        add_ways(maker, &usable, all, false);
+    if (best)
+        add_ways(maker, &single, all, false);
+    if (usable.count > 1 && !too_small)
+        add_ways(maker, &usable, all, false);
+    for (size_t i = 0; i < discrete->count; i++) {
+        struct selection other = only(discrete->devices[i]);
+        if (discrete->devices[i] != best)
+            add_ways(maker, &other, all, false);
+    }
+    if (best && best->id[0] && str_eq(best->backend, "rocm") && discrete->count < all->count)
+        add_devices(maker, &single, NULL, true); /* in case the mask itself is what fails */
+}
+
+static void add_software(struct maker *maker, const struct listed_device *device)
+{
+    struct selection single = only(device);
+    struct candidate *candidate = add_devices(maker, &single, NULL, false);
+    bool listed_on_purpose = false;
+    for (size_t i = 0; i < maker->machine->env.count; i++)
+        listed_on_purpose |= str_istarts(maker->machine->env.items[i], "GGML_VK_VISIBLE_DEVICES=");
+    if (wished(maker, "vulkan") || listed_on_purpose)
+        return;
+    stack_judge(&candidate->stack, STACK_SKIPPED, NULL, "a software device is slower than the CPU itself",
+                "To use it all the same, pass --backend vulkan.");
+    candidate->state = CANDIDATE_SETTLED;
+}
+
+static void add_backend(struct maker *maker, const char *backend)
+{
+    const struct listing *listing = &maker->route->listing;
+    struct selection all = { 0 }, discrete = { 0 }, chosen;
+    for (size_t i = 0; i < listing->count; i++) {
+        const struct listed_device *device = &listing->devices[i];
+        if (str_eq(device->backend, backend))
+            selection_add(&all, device);
+        if (str_eq(device->backend, backend) && !device->integrated && !device->software)
+            selection_add(&discrete, device);
+    }
+    const char *wish = maker->preference->wish.gpu;
+    if (wish && selection_by_wish(&chosen, &all, wish, &maker->machine->survey))
+        add_ways(maker, &chosen, &all, false);
+    if (wish)
+        return;
+    add_discrete(maker, &discrete, &all);
+    for (size_t i = 0; i < all.count; i++) {
+        struct selection single = only(all.devices[i]);
+        if (all.devices[i]->software)
+            add_software(maker, all.devices[i]);
+        else if (all.devices[i]->integrated)
+            add_ways(maker, &single, &all, discrete.count > 0);
+    }
+}
+
+static bool has_software_device(const struct maker *maker)
+{
+    for (size_t i = 0; i < maker->routes->count; i++)
+        if (maker->routes->items[i].kind == ROUTE_SOFTWARE && maker->routes->items[i].listing.count)
+            return true;
+    return false;
+}
+
+static void add_listed(struct maker *maker)
+{
+    const struct route *route = maker->route;
+    const struct listing *listing = &route->listing;
+    struct strlist backends = { 0 };
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *backend = listing->devices[i].backend;
+        if (str_eq(backend, "rocm") ? route_may_see_rocm(route) : route->kind != ROUTE_ROCM)
+            strlist_add_unique(&backends, backend);
+    }
+    for (size_t i = 0; i < backends.count; i++)
+        if (wanted(maker, backends.items[i]))
+            add_backend(maker, backends.items[i]);
+    struct fault rocm = { 0 }, vulkan = { 0 };
+    if (listing->fault.cause[0]) {
+        bool of_rocm =
+            route->kind == ROUTE_ROCM ||
+            (route_may_see_rocm(route) && (listing->count || (!route->folder->has_vulkan && wanted(maker, "rocm"))));
+        add_reason(maker, of_rocm ? "rocm" : "vulkan", STACK_FAILED, &listing->fault);
+    } else if (route->kind != ROUTE_SOFTWARE && route->folder->engine_rank == 0) {
+        if (route_may_see_rocm(route) && !strlist_has(&backends, "rocm"))
+            reason_for_no_rocm(&rocm, route, maker->machine, wished(maker, "rocm"));
+        if (route->kind == ROUTE_PLAIN && !strlist_has(&backends, "vulkan") && !has_software_device(maker))
+            reason_for_no_vulkan(&vulkan, route, maker->machine, wished(maker, "vulkan"));
+    }
+    add_reason(maker, "rocm", STACK_SKIPPED, &rocm);
+    add_reason(maker, "vulkan", STACK_SKIPPED, &vulkan);
+    strlist_release(&backends);
+}
+
+/* A route that adds nothing to an earlier one of its folder. */
+static bool is_redundant(const struct maker *maker)
+{
+    const struct route *route = maker->route;
+    const struct listing *listing = &route->listing;
+    for (const struct route *other = maker->routes->items; other < route; other++) {
+        if (other->folder != route->folder)
+            continue;
+        if (route->kind == ROUTE_SOFTWARE && listing_count(&other->listing, "vulkan"))
+            return true;
+        bool same_libraries = listing->hip_library && str_eq(listing->hip_library, other->listing.hip_library) &&
+                              route->base.env.count == other->base.env.count;
+        if (route->ambient && route->listed && (same_libraries || (listing->missing_library && !listing->count)))
+            return true;
+    }
+    return false;
+}
+
+static void add_unlisted(struct maker *maker)
+{
+    const struct route *route = maker->route;
+    bool rocm = route->kind == ROUTE_ROCM || (route_may_see_rocm(route) && !route->folder->has_vulkan);
+    if (wished(maker, "cpu") || (route->kind == ROUTE_ROCM && !wanted(maker, "rocm")) ||
+        (!route_may_see_rocm(route) && wished(maker, "rocm")))
+        return;
+    struct candidate *candidate = add(maker, route->base.backend, TIER_DISCRETE, false);
+    candidate->state = CANDIDATE_UNLISTED;
+    candidate->rank = rank_of(route->kind == ROUTE_SOFTWARE ? TIER_SOFTWARE : TIER_DISCRETE, rocm ? "rocm" : "any",
+                              false, route->folder);
+}
+
+static void add_route(struct maker *maker)
+{
+    const struct stack_wish *wish = &maker->preference->wish;
+    if (maker->route->kind == ROUTE_RPC || is_redundant(maker))
+        return;
+    if (maker->route->kind == ROUTE_CPU) {
+        if (wished(maker, "cpu") || (!wish->backend && !wish->gpu))
+            add(maker, "cpu", TIER_CPU, false);
+    } else if (maker->route->listed) {
+        add_listed(maker);
+    } else {
+        add_unlisted(maker);
+    }
+}
+
+/* Stable, since the order of making breaks ties. */
+static void sort(struct candidates *list)
+{
+    for (size_t i = 1; i < list->count; i++) {
+        struct candidate moved = list->items[i];
+        size_t at = i;
+        for (; at > 0 && list->items[at - 1].rank > moved.rank; at--)
+            list->items[at] = list->items[at - 1];
+        list->items[at] = moved;
+    }
+}
+
+static void join_workers(struct stack *stack, const struct route *workers)
+{
+    str_take(&stack->rpc, str_dup(workers->base.rpc));
+    qualify(stack, stack->rpc);
+    for (size_t i = 0; i < workers->listing.count; i++) {
+        const struct listed_device *device = &workers->listing.devices[i];
+        if (!str_eq(device->backend, "rpc"))
+            continue;
+        strlist_add(&stack->devices, device->name);
+        strlist_add(&stack->device_ids, device->id);
+        stack->memory_bytes += device->memory_bytes;
+        stack->fingerprint = hash_bytes(stack->fingerprint, &device->memory_bytes, sizeof device->memory_bytes);
+    }
+    stack->integrated = false;
+}
+
+/* Ahead of all else: each safe discrete stack with the workers' devices added, then those devices alone. */
+static void add_workers(struct maker *maker)
+{
+    const struct route *route = maker->route;
+    bool usable = route->listed && listing_count(&route->listing, "rpc");
+    unsigned past_discrete = rank_of(TIER_INTEGRATED, "rocm", false, route->folder);
+    for (size_t i = 0, count = maker->list->count; usable && i < count; i++) {
+        struct candidate joined = maker->list->items[i];
+        if (joined.state == CANDIDATE_SETTLED || joined.stack.risky || joined.rank >= past_discrete ||
+            !str_eq(joined.stack.engine, route->base.engine))
+            continue;
+        stack_copy(&joined.stack, &maker->list->items[i].stack);
+        join_workers(&joined.stack, route);
+        joined.rank = 0;
+        *ARRAY_PUSH(maker->list->items, maker->list->count) = joined;
+    }
+    struct candidate *alone = add(maker, "rpc", TIER_DISCRETE, false);
+    struct fault fault = route->listing.fault;
+    alone->rank = 0;
+    if (!fault.cause[0])
+        fault_set(&fault, "worker-unreachable", "no device was offered at %s", route->base.rpc);
+    if (usable)
+        join_workers(&alone->stack, route);
+    else if (route->listed)
+        settle(alone, STACK_FAILED, &fault);
+    else
+        alone->state = CANDIDATE_UNLISTED;
+}
+
+void candidates_make(struct candidates *candidates, const struct machine *machine, const struct routes *routes,
+                     const struct preference *preference)
+{
+    *candidates = (struct candidates){ 0 };
+    struct maker maker = { candidates, machine, routes, preference, NULL };
+    for (size_t i = 0; i < routes->count; i++) {
+        maker.route = &routes->items[i];
+        add_route(&maker);
+    }
+    sort(candidates);
+    for (size_t i = 0; i < routes->count; i++) {
+        maker.route = &routes->items[i];
+        if (maker.route->kind == ROUTE_RPC)
+            add_workers(&maker);
+    }
+    for (size_t i = 0; preference->measured_id && !preference->wish.rpc && i < candidates->count; i++) {
+        struct candidate *candidate = &candidates->items[i];
+        bool may_hold_it =
+            candidate->state == CANDIDATE_UNLISTED && str_starts(preference->measured_id, candidate->stack.id);
+        if (may_hold_it || str_eq(preference->measured_id, candidate->stack.id))
+            candidate->rank = 0;
+    }
+    sort(candidates);
+}
+
+void candidates_release(struct candidates *candidates)
+{
+    for (size_t i = 0; i < candidates->count; i++)
+        stack_release(&candidates->items[i].stack);
+    free(candidates->items);
+    *candidates = (struct candidates){ 0 };
+}

@@ -1,0 +1,41 @@
+/* candidates.h: from what is known of the routes to the stacks worth trying, best first. Pure.
+ *
+ * Discrete GPUs come before integrated ones, and those before the CPU. Within each, ROCm comes before Vulkan, safe
+ * stacks before risky ones, and the active engine before the previous. What cannot work is there too, skipped, with
+ * its reason. A route that is not listed yet stands in the best place that one of its stacks could take, so that
+ * nothing is started before it is needed. */
+#ifndef GFXRUN_STACK_CANDIDATES_H
+#define GFXRUN_STACK_CANDIDATES_H
+#include "stack/routes.h"
+
+enum candidate_state {
+    CANDIDATE_UNLISTED, /* stands for its route */
+    CANDIDATE_UNTRIED,
+    CANDIDATE_SETTLED, /* the stack has its verdict */
+};
+
+struct candidate {
+    struct stack stack;
+    enum candidate_state state;
+    size_t route;
+    bool masked;       /* it relies on a mask of ours */
+    bool model_failed; /* it passed the proof, and failed on the model in hand */
+    bool hung_gpu;     /* its proof did, even if it then passed without flash attention */
+    unsigned rank;     /* lower is better */
+};
+
+struct candidates {
+    struct candidate *items;
+    size_t count;
+};
+
+struct preference {
+    struct stack_wish wish;
+    uint64_t needed_bytes;   /* several GPUs come before one that holds less than this */
+    const char *measured_id; /* of a stack that was measured to be best, and so comes first; may be NULL */
+};
+
+void candidates_make(struct candidates *candidates, const struct machine *machine, const struct routes *routes,
+                     const struct preference *preference);
+void candidates_release(struct candidates *candidates);
+#endif

@@ -1,0 +1,115 @@
+#include "stack/launch.h"
+#include "base/path.h"
+#include "base/str.h"
+#include "engine/engine.h"
+#include "os/env.h"
+#include "os/system.h"
+#include "stack/launch_folder.h"
+#include <stdlib.h>
+#include <string.h>
+
+#define SOFTWARE_MICRO_BATCH 8
+
+static void apply_changes(const struct strlist *changes, struct strlist *env)
+{
+    for (size_t i = 0; i < changes->count; i++) {
+        const char *change = changes->items[i];
+        char *name = str_ndup(change, strcspn(change, "="));
+        os_env_set(env, name, str_after(change, "="));
+        free(name);
+    }
+}
+
+void launch_apply_env(const struct stack *stack, struct strlist *env)
+{
+    apply_changes(&stack->env, env);
+    for (size_t i = stack->library_dirs.count; i-- > 0;)
+        if (!str_eq(stack->library_dirs.items[i], stack->engine_dir)) /* it has a llama.cpp, which is ours alone */
+            os_env_prepend(env, os_platform.library_path, stack->library_dirs.items[i]);
+}
+
+char *launch_dll_dir(const struct stack *stack)
+{
+    return stack->dlls_beside.count ? path_dir(stack->dlls_beside.items[0]) : NULL;
+}
+
+bool launch_prepare(struct launch *launch, const struct stack *stack, const char *tool, struct err *err)
+{
+    *launch = (struct launch){ 0 };
+    launch->program = engine_dir_tool(stack->engine_dir, tool);
+    if (!launch->program) {
+        err_set(err, ERR_NOT_FOUND, "the engine has no %s in '%s'", tool, stack->engine_dir);
+        return err_next_step(err, "put it back, or install another engine: gfxrun engine install");
+    }
+    engine_env(&launch->env);
+    launch_apply_env(stack, &launch->env);
+    /* Or the library path would give the engine another llama.cpp's libraries, or none of its own BLAS. */
+    bool mirrored = os_platform.kind == OS_WINDOWS && (stack->dlls_beside.count || stack->dlls_omitted.count);
+    if (mirrored || stack->library_dirs.count)
+        os_env_prepend(&launch->env, os_platform.library_path, stack->engine_dir);
+    launch->dir = mirrored ? launch_folder(stack, err) : str_dup(stack->engine_dir);
+    if (!launch->dir)
+        return err_wrap(err, "cannot prepare a folder to start the engine from");
+    if (mirrored)
+        str_take(&launch->program, path_join(launch->dir, path_base(launch->program)));
+    return true;
+}
+
+struct engine_command launch_command(const struct launch *launch)
+{
+    return (struct engine_command){ .program = launch->program, .env = &launch->env, .cwd = launch->dir };
+}
+
+void launch_release(struct launch *launch)
+{
+    free(launch->program);
+    free(launch->dir);
+    strlist_release(&launch->env);
+    *launch = (struct launch){ 0 };
+}
+
+static bool ask_info(struct engine_info *info, const struct launch *launch, const struct progress *progress,
+                     struct err *err)
+{
+    struct engine_command command = launch_command(launch);
+    return engine_info_get(info, &command, progress, err);
+}
+
+bool launch_info(struct engine_info *info, const struct stack *stack, const struct progress *progress, struct err *err)
+{
+    struct launch launch;
+    *info = (struct engine_info){ 0 };
+    bool ok = launch_prepare(&launch, stack, "llama-server", err) && ask_info(info, &launch, progress, err);
+    launch_release(&launch);
+    return ok;
+}
+
+bool launch_start(struct engine_child *child, const struct stack *stack, const struct engine_settings *settings,
+                  unsigned timeout_ms, const struct progress *progress, struct err *err)
+{
+    char *devices = strlist_join(&stack->device_ids, ",");
+    struct engine_settings fixed = *settings;
+    fixed.devices = stack_is_cpu(stack) ? "none" : devices;
+    fixed.rpc = stack->rpc;
+    if (stack_is_cpu(stack))
+        fixed.gpu_layers = ENGINE_LAYERS_NONE;
+    /* Mesa's software device gets the last tokens of a larger batch wrong unless its size is a multiple of 8. */
+    if (stack->software && settings->task == ENGINE_GENERATE)
+        fixed.micro_batch = SOFTWARE_MICRO_BATCH;
+    if (stack->no_flash_attention) {
+        fixed.flash_attention = ENGINE_OFF;
+        fixed.cache_type = NULL; /* a quantized cache needs it */
+    }
+    struct launch launch;
+    struct engine_info info = { 0 };
+    *child = (struct engine_child){ 0 };
+    bool ok = launch_prepare(&launch, stack, "llama-server", err) && ask_info(&info, &launch, progress, err);
+    if (settings->projector && stack->device_ids.count) /* it ignores --device, and would take the first GPU listed */
+        os_env_set(&launch.env, "MTMD_BACKEND_DEVICE", stack->device_ids.items[0]);
+    struct engine_command command = launch_command(&launch);
+    ok = ok && engine_child_start(child, &command, &info, &fixed, timeout_ms, progress, err);
+    engine_info_release(&info);
+    launch_release(&launch);
+    free(devices);
+    return ok;
+}

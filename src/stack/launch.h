@@ -1,0 +1,37 @@
+/* launch.h: the environment and folder that make a program load a stack's runtime and see its devices. */
+#ifndef GFXRUN_STACK_LAUNCH_H
+#define GFXRUN_STACK_LAUNCH_H
+#include "engine/child.h"
+#include "stack/stack.h"
+
+/* The HIP runtime on Windows: DLLs that only work as a set, and that the driver also puts in System32. */
+#define LAUNCH_HIP_DLLS "amdhip64*.dll amd_comgr*.dll rocm_kpack*.dll hiprtc*.dll"
+/* Items for a stack's env. */
+#define LAUNCH_HIDE_HIP "HIP_VISIBLE_DEVICES=-1"
+#define LAUNCH_HIDE_VULKAN "GGML_VK_VISIBLE_DEVICES="
+
+/* Applies the stack's masks, overrides and library folders to any program's environment. */
+void launch_apply_env(const struct stack *stack, struct strlist *env);
+/* For os_spawn's dll_dir when starting another app: the folder whose HIP runtime must beat System32's.
+ * NULL if there is none. The caller frees it. */
+char *launch_dll_dir(const struct stack *stack);
+
+struct launch {
+    char *program, *dir;
+    struct strlist env;
+};
+
+/* Readies one of the engine's programs ("llama-server", "llama-bench", ...). On Windows this may make a folder under
+ * launch/ in the home, which is kept for next time. ERR_NOT_FOUND: the engine lacks it. Release launch either way. */
+bool launch_prepare(struct launch *launch, const struct stack *stack, const char *tool, struct err *err);
+struct engine_command launch_command(const struct launch *launch); /* borrows from launch */
+void launch_release(struct launch *launch);
+/* Prepares and starts the stack's llama-server on its devices, whatever settings says of devices, RPC and a flash
+ * attention that is broken. Otherwise as engine_child_start. */
+bool launch_start(struct engine_child *child, const struct stack *stack, const struct engine_settings *settings,
+                  unsigned timeout_ms, const struct progress *progress, struct err *err);
+/* What the stack's llama-server can do. Release info either way. */
+bool launch_info(struct engine_info *info, const struct stack *stack, const struct progress *progress, struct err *err);
+/* Removes the launch folders whose engine or runtime has changed or gone. Call it after removing either. */
+void launch_prune(void);
+#endif

@@ -1,0 +1,214 @@
+#include "stack/prompt_cache.h"
+#include "base/str.h"
+#include "home/home.h"
+#include "os/fs.h"
+#include "os/thread.h"
+#include "stack/prompt_files.h"
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CALL_TIMEOUT_MS 120000
+#define RECENT_PROMPTS 8
+#define SPARE_DISK GIB
+
+struct prompt_cache {
+    struct prompt_cache_settings settings;
+    char *dir, *url, *key;
+    struct os_mutex *mutex;
+    struct strlist unused; /* files that this child has not loaded */
+    atomic_bool has_unused;
+    struct tokens recent[RECENT_PROMPTS]; /* what the engine has seen, and so holds already */
+    size_t next_recent;
+};
+
+struct prompt_cache *prompt_cache_open(const struct prompt_cache_settings *settings)
+{
+    char *dir = home_path("prompts");
+    if (!os_make_private_dir(dir, NULL)) {
+        free(dir);
+        return NULL;
+    }
+    struct prompt_cache *cache = mem_alloc(1, sizeof *cache);
+    cache->settings = *settings;
+    cache->dir = dir;
+    cache->mutex = os_mutex_new();
+    prompt_files_list(&cache->unused, dir, settings->key);
+    atomic_init(&cache->has_unused, cache->unused.count > 0);
+    return cache;
+}
+
+const char *prompt_cache_dir(const struct prompt_cache *cache)
+{
+    return cache->dir;
+}
+
+void prompt_cache_attach(struct prompt_cache *cache, const struct engine_child *child)
+{
+    cache->url = str_format("http://127.0.0.1:%d", child->port);
+    cache->key = str_dup(child->key);
+}
+
+bool prompt_cache_has_files(struct prompt_cache *cache)
+{
+    return cache->url && atomic_load(&cache->has_unused);
+}
+
+static yyjson_doc *ask(const struct prompt_cache *cache, const char *route, const char *json)
+{
+    const struct engine_call call = { .route = route, .json = json, .timeout_ms = CALL_TIMEOUT_MS };
+    struct err ignored = { 0 };
+    return engine_fetch(cache->url, cache->key, &call, &ignored);
+}
+
+/* The number under `result` in the reply; 0 on failure. */
+static size_t slot_action(const struct prompt_cache *cache, int64_t slot, const char *action, const char *name,
+                          const char *result)
+{
+    char *route = str_format("/slots/%lld?action=%s", (long long)slot, action);
+    yyjson_mut_val *root;
+    yyjson_mut_doc *body = json_new(&root);
+    json_add_str(body, root, "filename", name);
+    char *json = json_finish(body);
+    yyjson_doc *reply = ask(cache, route, json);
+    int64_t count = json_int(yyjson_doc_get_root(reply), result, 0);
+    yyjson_doc_free(reply);
+    free(json);
+    free(route);
+    return count > 0 ? (size_t)count : 0;
+}
+
+static bool is_worth_saving(const struct prompt_cache *cache, yyjson_val *slot)
+{
+    if (json_bool(slot, "is_processing", false) || json_int(slot, "id_task", -1) < 0)
+        return false;
+    int64_t tokens = json_int(slot, "n_prompt_tokens", PROMPT_CACHE_MIN_TOKENS); /* older engines do not say */
+    uint64_t bytes = (uint64_t)tokens * cache->settings.bytes_per_token, space = 0;
+    return tokens >= PROMPT_CACHE_MIN_TOKENS && bytes <= cache->settings.max_bytes &&
+           os_free_space(cache->dir, &space, NULL) && bytes + SPARE_DISK <= space;
+}
+
+static void save_slot(struct prompt_cache *cache, yyjson_val *slot)
+{
+    if (!is_worth_saving(cache, slot))
+        return;
+    char *name = prompt_file_temp_name();
+    size_t tokens = slot_action(cache, json_int(slot, "id", 0), "save", name, "n_saved");
+    prompt_file_keep(cache->dir, name, cache->settings.key, tokens >= PROMPT_CACHE_MIN_TOKENS ? tokens : 0);
+    prompt_files_trim(cache->dir, cache->settings.max_bytes);
+    free(name);
+}
+
+static void tokens_from_json(struct tokens *tokens, yyjson_val *ids)
+{
+    yyjson_val *id;
+    tokens->ids = mem_alloc(yyjson_arr_size(ids) + 1, sizeof *tokens->ids);
+    for (yyjson_arr_iter iter = yyjson_arr_iter_with(ids); (id = yyjson_arr_iter_next(&iter)) && yyjson_is_int(id);)
+        tokens->ids[tokens->count++] = yyjson_get_int(id);
+}
+
+static void tokenize(struct tokens *tokens, const struct prompt_cache *cache, const char *text)
+{
+    yyjson_mut_val *root;
+    yyjson_mut_doc *body = json_new(&root);
+    json_add_str(body, root, "content", text);
+    yyjson_mut_obj_add_bool(body, root, "add_special", true);
+    char *json = json_finish(body);
+    yyjson_doc *reply = ask(cache, "/tokenize", json);
+    tokens_from_json(tokens, yyjson_obj_get(yyjson_doc_get_root(reply), "tokens"));
+    yyjson_doc_free(reply);
+    free(json);
+}
+
+static void request_tokens(struct tokens *tokens, const struct prompt_cache *cache, const char *json)
+{
+    yyjson_doc *request = json_parse(json, strlen(json), NULL);
+    if (yyjson_obj_get(yyjson_doc_get_root(request), "messages")) {
+        yyjson_doc_free(request);
+        request = ask(cache, "/apply-template", json);
+    }
+    yyjson_val *prompt = yyjson_obj_get(yyjson_doc_get_root(request), "prompt");
+    *tokens = (struct tokens){ 0 };
+    if (yyjson_is_arr(prompt))
+        tokens_from_json(tokens, prompt);
+    else if (yyjson_get_len(prompt) >= PROMPT_CACHE_MIN_TOKENS)
+        tokenize(tokens, cache, yyjson_get_str(prompt));
+    yyjson_doc_free(request);
+}
+
+/* The unused file that saves the most work, beyond what the engine holds; unused.count if none saves enough. */
+static size_t best_file(const struct prompt_cache *cache, const struct tokens *prompt)
+{
+    size_t held = 0, best = cache->unused.count;
+    for (size_t i = 0; i < RECENT_PROMPTS; i++)
+        held = MAX_OF(held, tokens_shared(prompt, &cache->recent[i]));
+    size_t to_beat = held + PROMPT_CACHE_MIN_TOKENS - 1;
+    for (size_t i = 0; i < cache->unused.count && to_beat < prompt->count; i++) {
+        struct tokens saved;
+        prompt_file_tokens(&saved, cache->dir, cache->unused.items[i]);
+        size_t shared = tokens_shared(prompt, &saved);
+        free(saved.ids);
+        if (shared > to_beat) {
+            to_beat = shared;
+            best = i;
+        }
+    }
+    return best;
+}
+
+/* An idle slot, the one with the oldest task. Its conversation goes to disk before it is overwritten. */
+static int64_t clear_a_slot(struct prompt_cache *cache)
+{
+    yyjson_doc *slots = ask(cache, "/slots", NULL);
+    yyjson_val *slot, *oldest = NULL;
+    for (yyjson_arr_iter iter = yyjson_arr_iter_with(yyjson_doc_get_root(slots)); (slot = yyjson_arr_iter_next(&iter));)
+        if (!json_bool(slot, "is_processing", false) &&
+            (!oldest || json_int(slot, "id_task", -1) < json_int(oldest, "id_task", -1)))
+            oldest = slot;
+    if (oldest)
+        save_slot(cache, oldest);
+    int64_t id = json_int(oldest, "id", -1);
+    yyjson_doc_free(slots);
+    return id;
+}
+
+void prompt_cache_restore(struct prompt_cache *cache, const char *request_json)
+{
+    if (!prompt_cache_has_files(cache))
+        return;
+    struct tokens prompt;
+    request_tokens(&prompt, cache, request_json);
+    os_mutex_lock(cache->mutex);
+    size_t best = best_file(cache, &prompt);
+    int64_t slot = best < cache->unused.count ? clear_a_slot(cache) : -1;
+    if (slot >= 0) {
+        if (prompt_file_check(cache->dir, cache->unused.items[best]))
+            slot_action(cache, slot, "restore", cache->unused.items[best], "n_restored");
+        strlist_remove(&cache->unused, best);
+        atomic_store(&cache->has_unused, cache->unused.count > 0);
+    }
+    if (prompt.count >= PROMPT_CACHE_MIN_TOKENS) {
+        struct tokens *place = &cache->recent[cache->next_recent++ % RECENT_PROMPTS], old = *place;
+        *place = prompt;
+        prompt = old;
+    }
+    os_mutex_unlock(cache->mutex);
+    free(prompt.ids);
+}
+
+void prompt_cache_close(struct prompt_cache *cache, bool save)
+{
+    yyjson_doc *slots = save && cache->url ? ask(cache, "/slots", NULL) : NULL;
+    yyjson_val *slot;
+    for (yyjson_arr_iter iter = yyjson_arr_iter_with(yyjson_doc_get_root(slots)); (slot = yyjson_arr_iter_next(&iter));)
+        save_slot(cache, slot);
+    yyjson_doc_free(slots);
+    for (size_t i = 0; i < RECENT_PROMPTS; i++)
+        free(cache->recent[i].ids);
+    strlist_release(&cache->unused);
+    os_mutex_free(cache->mutex);
+    free(cache->dir);
+    free(cache->url);
+    free(cache->key);
+    free(cache);
+}

@@ -1,0 +1,239 @@
+/* Every try ends in a record, and the candidates are then made afresh from the records. So a run with a warm ledger
+ * reaches the same list by the same code, and starts nothing. */
+#include "stack/search.h"
+#include "base/str.h"
+#include "home/home.h"
+#include "os/fs.h"
+#include "stack/listing.h"
+#include "stack/reasons.h"
+#include <stdlib.h>
+
+#define LOCK_POLL_MS 200
+
+struct ledger_moment search_moment(const struct stack_wish *wish)
+{
+    return (struct ledger_moment){
+        .now = os_unix_time(),
+        .boot = os_boot_time(),
+        .timeout_s = wish->proof_timeout_s ? wish->proof_timeout_s : VERIFY_DEFAULT_TIMEOUT_S,
+    };
+}
+
+bool search_open(struct search *search, struct err *err)
+{
+    const struct stack_wish *wish = &search->preference.wish;
+    search->moment = search_moment(wish);
+    search->moment.eager = search->mode == VERIFY_ALL;
+    if (!machine_read(&search->machine, wish, err) || !ledger_open(&search->ledger, err))
+        return false;
+    routes_make(&search->routes, &search->machine, wish);
+    search_settle(search);
+    return true;
+}
+
+void search_release(struct search *search)
+{
+    candidates_release(&search->candidates);
+    routes_release(&search->routes);
+    ledger_release(&search->ledger);
+    machine_release(&search->machine);
+}
+
+static bool list_route(struct search *search, const struct route *route, const struct proof_options *options,
+                       struct err *err)
+{
+    struct ledger_key key = ledger_key("devices", route->base.fingerprint, 0);
+    struct listing listing;
+    progress_step(options->progress, "looking for GPUs");
+    bool ok = listing_take(&listing, route, &search->machine, options, err);
+    if (ok) {
+        yyjson_mut_val *root;
+        yyjson_mut_doc *record = json_new(&root);
+        listing_to_json(&listing, record, root);
+        reason_refine(&listing.fault, route, &search->machine);
+        yyjson_mut_obj_add_bool(record, root, "failed", listing.fault.cause[0]);
+        /* A GPU that the OS shows and the engine does not may only be asleep, or its driver restarting. */
+        bool none = route->kind == ROUTE_ROCM ? !listing_count(&listing, "rocm") : !listing.count;
+        if (!listing.fault.cause[0] && none && (search->machine.survey.count || search->machine.survey.wsl))
+            listing.fault.retry = RETRY_LATER;
+        ledger_mark_fault(record, &listing.fault, ledger_failures(ledger_get(&search->ledger, key)), &search->moment);
+        /* Workers come and go under one address, so they are asked every time. */
+        (route->kind == ROUTE_RPC ? ledger_put_private : ledger_put)(&search->ledger, key, record);
+    }
+    listing_release(&listing);
+    return ok;
+}
+
+static void record_proof(struct search *search, const struct stack *stack, const struct proof *proof, int64_t failures,
+                         const struct proof_run *reference)
+{
+    yyjson_mut_val *root;
+    yyjson_mut_doc *record = json_new(&root);
+    json_add_str(record, root, "stack", stack->id);
+    yyjson_mut_obj_add_bool(record, root, "passed", proof->passed);
+    yyjson_mut_obj_add_bool(record, root, "no_flash_attention", proof->no_flash_attention);
+    yyjson_mut_obj_add_real(record, root, "distance", proof->distance);
+    ledger_mark_fault(record, &proof->fault, failures, &search->moment);
+    if (reference) {
+        yyjson_mut_obj_add_bool(record, root, "plain", reference->plain);
+        yyjson_mut_obj_add_val(record, root, "answers", answers_to_json(record, &reference->answers));
+    }
+    ledger_put(&search->ledger, ledger_key("proof", stack->fingerprint, 0), record);
+}
+
+/* The CPU's proof is that it gives numbers at all; they are kept as the reference. */
+static bool prove_cpu(struct search *search, const struct stack *cpu, struct proof_run *run,
+                      const struct proof_options *options, struct err *err)
+{
+    int64_t failures = ledger_failures(ledger_get(&search->ledger, ledger_key("proof", cpu->fingerprint, 0)));
+    progress_step(options->progress, "running the test model on the CPU");
+    if (!proof_reference(run, cpu, false, options, err))
+        return false;
+    struct proof proof = { .passed = !run->fault.cause[0] };
+    if (!proof.passed) {
+        proof.fault = run->fault;
+        proof.fault.retry = RETRY_AT_ONCE; /* every other proof waits on this one */
+    }
+    record_proof(search, cpu, &proof, failures, proof.passed ? run : NULL);
+    return true;
+}
+
+/* From the first engine whose CPU works; if none does, the reference has a fault. */
+static bool get_reference(struct search *search, struct proof_run *reference, bool plain,
+                          const struct proof_options *options, struct err *err)
+{
+    for (size_t i = 0; i < search->routes.count; i++) {
+        const struct route *route = &search->routes.items[i];
+        if (route->kind != ROUTE_CPU)
+            continue;
+        if (plain)
+            return proof_reference(reference, &route->base, true, options, err);
+        struct ledger_key key = ledger_key("proof", route->base.fingerprint, 0);
+        yyjson_val *record = ledger_get(&search->ledger, key);
+        bool own = ledger_is_own(&search->ledger, key);
+        *reference = (struct proof_run){ .plain = json_bool(record, "plain", false) };
+        if ((own || !search->again) && answers_from_json(&reference->answers, yyjson_obj_get(record, "answers")))
+            return true;
+        if (own)
+            fault_from_json(&reference->fault, record);
+        else if (!prove_cpu(search, &route->base, reference, options, err))
+            return false;
+        if (!reference->fault.cause[0])
+            return true;
+    }
+    return true;
+}
+
+/* A mask with no effect would pass the wrong GPU under the right one's name. */
+static bool check_mask(struct fault *fault, const struct stack *stack, const struct proof_options *options,
+                       struct err *err)
+{
+    struct listing seen;
+    bool ok = listing_of_stack(&seen, stack, options, err);
+    size_t want = 0, got = listing_count(&seen, "rocm");
+    for (size_t i = 0; i < stack->device_ids.count; i++)
+        want += str_starts(stack->device_ids.items[i], "ROCm");
+    *fault = seen.fault;
+    if (!fault->cause[0] && got != want)
+        fault_set(fault, "mask-wrong", "with the other GPUs masked, ROCm lists %zu rather than %zu", got, want);
+    listing_release(&seen);
+    return ok;
+}
+
+static bool prove_gpu(struct search *search, const struct candidate *candidate, const struct proof_options *options,
+                      struct err *err)
+{
+    const struct stack *stack = &candidate->stack;
+    struct proof_run reference = { 0 };
+    struct proof proof = { 0 };
+    struct ledger_key key = ledger_key("proof", stack->fingerprint, 0);
+    int64_t failures = ledger_failures(ledger_get(&search->ledger, key));
+    if (!get_reference(search, &reference, stack->software, options, err))
+        return false;
+    if (reference.fault.cause[0]) {
+        proof.fault = reference.fault;
+        fault_set(&proof.fault, reference.fault.cause, "there is nothing to compare with, because on the CPU %s",
+                  reference.fault.detail);
+        proof.fault.retry = RETRY_AT_ONCE;
+        record_proof(search, stack, &proof, failures, NULL);
+        return true;
+    }
+    char *name = stack_describe(stack);
+    progress_step(options->progress, "checking that %s computes correctly", name);
+    free(name);
+    yyjson_mut_val *root;
+    yyjson_mut_doc *trying = json_new(&root);
+    ledger_mark_trying(trying, &search->moment);
+    ledger_put(&search->ledger, key, trying);
+    bool ok = (!candidate->masked || check_mask(&proof.fault, stack, options, err)) &&
+              (proof.fault.cause[0] || proof_run(&proof, stack, &reference, options, err));
+    if (!ok) {
+        ledger_put(&search->ledger, key, NULL);
+        return false;
+    }
+    if (!proof.passed && str_eq(stack->backend, "rocm"))
+        reason_refine(&proof.fault, &search->routes.items[candidate->route], &search->machine);
+    record_proof(search, stack, &proof, failures, NULL);
+    return true;
+}
+
+static bool try_candidate(struct search *search, const struct candidate *candidate, const struct progress *progress,
+                          struct err *err)
+{
+    struct proof_options options = { search->moment.timeout_s, progress };
+    struct proof_run unused;
+    if (candidate->stack.software && !search->preference.wish.proof_timeout_s)
+        options.timeout_s = VERIFY_SOFTWARE_TIMEOUT_S;
+    search->moment.now = os_unix_time();
+    if (candidate->state == CANDIDATE_UNLISTED)
+        return list_route(search, &search->routes.items[candidate->route], &options, err);
+    if (search->again)
+        ledger_forget_models(&search->ledger, candidate->stack.fingerprint);
+    if (stack_is_cpu(&candidate->stack))
+        return prove_cpu(search, &candidate->stack, &unused, &options, err);
+    return prove_gpu(search, candidate, &options, err);
+}
+
+static const struct candidate *next_open(const struct search *search)
+{
+    if (search->mode == VERIFY_RECORDED || (search->mode == VERIFY_FIRST_PASS && search_chosen(search)))
+        return NULL;
+    for (size_t i = 0; i < search->candidates.count; i++)
+        if (search->candidates.items[i].state != CANDIDATE_SETTLED)
+            return &search->candidates.items[i];
+    return NULL;
+}
+
+/* One gfxrun tries at a time: two would fight over the GPU, and the second can use the first's verdicts.
+ * A home that cannot be locked leaves *lock NULL; false means cancelled. */
+static bool take_turn(struct os_lock **lock, const struct progress *progress, struct err *err)
+{
+    char *path = home_path("proof.lock");
+    struct err why = { 0 };
+    bool cancelled = false, told = false;
+    while (!cancelled && !(*lock = os_lock_take(path, LOCK_POLL_MS, &why)) && why.code == ERR_BUSY) {
+        if (!told)
+            progress_step(progress, "waiting for another gfxrun to finish checking the GPU");
+        told = true;
+        cancelled = progress_cancelled(progress, err);
+    }
+    free(path);
+    return !cancelled;
+}
+
+bool search_run(struct search *search, const struct progress *progress, struct err *err)
+{
+    search_settle(search);
+    if (!next_open(search))
+        return true;
+    struct os_lock *lock = NULL;
+    bool ok = take_turn(&lock, progress, err);
+    ledger_reload(&search->ledger);
+    search_settle(search);
+    for (const struct candidate *next; ok && (next = next_open(search));) {
+        ok = try_candidate(search, next, progress, err);
+        search_settle(search);
+    }
+    os_lock_release(lock);
+    return ok;
+}

@@ -1,0 +1,33 @@
+/* search.h: `tune`. Starting from the defaults, it tries one change at a time: other stacks, then settings. A change
+ * that looks faster is timed against the holder again, in turns, and must win every time and give the same numbers. */
+#ifndef GFXRUN_TUNE_SEARCH_H
+#define GFXRUN_TUNE_SEARCH_H
+#include "stack/session.h"
+#include "stack/tuned.h"
+
+struct tune_request {
+    struct session_request session;
+    double minutes; /* for the search, after the proofs */
+    bool lossy_cache;
+};
+
+enum trial_verdict { TRIAL_KEPT, TRIAL_NO_GAIN, TRIAL_WRONG, TRIAL_FAILED, TRIAL_NOT_REACHED };
+
+struct trial {
+    char *change; /* for people */
+    enum trial_verdict verdict;
+    double gain; /* holder's time / rival's - 1 */
+};
+
+struct tune_outcome {
+    struct stack stack;
+    struct tuning tuning;
+    struct trial *trials;
+    size_t trial_count;
+};
+
+/* Stores what it found, also when time ran out; nothing when cancelled. Release outcome either way. */
+bool tune_search(struct tune_outcome *outcome, const struct tune_request *request, const struct progress *progress,
+                 struct err *err);
+void tune_outcome_release(struct tune_outcome *outcome);
+#endif

@@ -1,0 +1,17 @@
+/* worker.h: offers this machine's proved devices to others through llama.cpp's RPC server. */
+#ifndef GFXRUN_TUNE_WORKER_H
+#define GFXRUN_TUNE_WORKER_H
+#include "stack/verify.h"
+
+#define WORKER_DEFAULT_PORT 50052
+
+struct worker_request {
+    struct stack_wish wish;
+    const char *host;
+    int port;
+};
+
+/* Proves a stack and serves it until cancelled, which is a success. A server that had been running is started again
+ * when it dies, since a client can crash it. */
+bool worker_run(const struct worker_request *request, const struct progress *progress, struct err *err);
+#endif
