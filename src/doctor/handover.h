@@ -1,0 +1,34 @@
+/* handover.h: the environment in which another app gets the stack that gfxrun has proved, and what to say if the app
+ * fails all the same. */
+#ifndef GFXRUN_DOCTOR_HANDOVER_H
+#define GFXRUN_DOCTOR_HANDOVER_H
+#include "diagnose/explain.h"
+#include "os/foreground.h"
+#include "stack/verify.h"
+
+struct handover_request {
+    const char *program;    /* absolute */
+    struct stack_wish wish; /* with no backend, ROCm */
+    bool mask_only;         /* leave the app the libraries that it would find by itself */
+    bool require_gpu;       /* fail unless a GPU stack is proved */
+};
+
+struct handover {
+    struct strlist env;     /* the whole of it */
+    struct strlist changes; /* against ours: "NAME=value" is set, "NAME" removed */
+    char *dll_dir;          /* Windows; may be NULL */
+    bool proved;
+    struct stack stack; /* if proved */
+};
+
+/* Proves a stack if the ledger has none, but installs nothing. With none proved it only hides an integrated GPU beside
+ * a card, and says so. Release handover either way. */
+bool handover_prepare(struct handover *handover, const struct handover_request *request,
+                      const struct progress *progress, struct err *err);
+void handover_release(struct handover *handover);
+
+/* Finishes the explainer that overheard a program which was started at that Unix time. Appends findings only if it
+ * failed unasked, and either crashed or said why. */
+void handover_explain(struct explainer *explainer, const char *program, int64_t started,
+                      const struct os_foreground_result *result, struct findings *findings);
+#endif

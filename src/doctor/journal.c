@@ -1,0 +1,243 @@
+#include "doctor/journal.h"
+#include "base/path.h"
+#include "base/str.h"
+#include "home/home.h"
+#include "home/state.h"
+#include "os/sha256.h"
+#include "os/system.h"
+#include <stdlib.h>
+#include <string.h>
+
+#define JOURNAL_VERSION 1
+#define ABSENT "absent" /* in place of a digest */
+
+struct journal {
+    char *path;
+    struct os_lock *lock;
+    yyjson_mut_doc *doc;
+    yyjson_mut_val *entries;
+};
+
+/* Close it either way. */
+static bool journal_open(struct journal *journal, struct err *err)
+{
+    yyjson_doc *stored = NULL;
+    yyjson_mut_val *root;
+    *journal = (struct journal){ .path = home_path("doctor/journal.json") };
+    journal->doc = json_new(&root);
+    journal->lock = state_lock(journal->path, err);
+    if (!journal->lock || !state_load(journal->path, JOURNAL_VERSION, &stored, err))
+        return false;
+    yyjson_val *entries = yyjson_obj_get(yyjson_doc_get_root(stored), "entries");
+    journal->entries =
+        yyjson_is_arr(entries) ? yyjson_val_mut_copy(journal->doc, entries) : yyjson_mut_arr(journal->doc);
+    yyjson_mut_obj_add_val(journal->doc, root, "entries", journal->entries);
+    yyjson_doc_free(stored);
+    return true;
+}
+
+static void journal_close(struct journal *journal)
+{
+    yyjson_mut_doc_free(journal->doc);
+    os_lock_release(journal->lock);
+    free(journal->path);
+}
+
+static const char *text_of(yyjson_mut_val *object, const char *key)
+{
+    const char *text = yyjson_mut_get_str(yyjson_mut_obj_get(object, key));
+    return text ? text : "";
+}
+
+static bool digest_of(const char *path, char digest[SHA256_HEX_SIZE], struct err *err)
+{
+    struct os_stat stat;
+    struct err problem = { 0 };
+    if (!os_lstat(path, &stat, &problem) && problem.code == ERR_NOT_FOUND)
+        return str_copy(digest, SHA256_HEX_SIZE, ABSENT);
+    if (!problem.code && !stat.is_file)
+        return err_set(err, ERR_UNSUPPORTED, "'%s' is a link or a folder, which could not be put back as it was", path);
+    return sha256_file(path, digest, NULL, err);
+}
+
+/* On disk before it has its name: it may be the only copy. `content`, if given, replaces its bytes, and so gets the
+ * permissions of `from`: a settings file may hold a key. */
+static bool copy_into_place(const char *from, const char *to, const struct buf *content, struct err *err)
+{
+    char *partial = str_format("%s.gfxrun-partial", to);
+    bool ok = os_copy_file(from, partial, err);
+    struct os_file *file = ok ? os_file_open(partial, content ? OS_CREATE : OS_APPEND, content ? err : NULL) : NULL;
+    ok = ok && (!content || (file && os_file_write(file, content->data, content->len, err))) &&
+         (!file || os_file_sync(file, err)); /* the copy of a read-only file cannot be opened */
+    os_file_close(file);
+    ok = ok && os_rename(partial, to, err);
+    if (!ok)
+        os_remove(partial, NULL);
+    free(partial);
+    return ok;
+}
+
+static char *backup_path(const char *id, const char *digest)
+{
+    return home_path("doctor/backups/%s/%s", id, digest);
+}
+
+static bool keep_backup(const char *id, const char *path, const char *digest, struct err *err)
+{
+    char *backup = backup_path(id, digest);
+    char *dir = path_dir(backup);
+    bool ok = os_make_dirs(dir, err) && copy_into_place(path, backup, NULL, err);
+    free(dir);
+    free(backup);
+    return ok;
+}
+
+static bool record_change(struct journal *journal, yyjson_mut_val *records, const char *id,
+                          const struct file_change *change, struct err *err)
+{
+    char before[SHA256_HEX_SIZE], after[SHA256_HEX_SIZE] = ABSENT;
+    if (change->content.data)
+        sha256_bytes(change->content.data, change->content.len, after);
+    if (!digest_of(change->path, before, err) || (change->source && !sha256_file(change->source, after, NULL, err)))
+        return false;
+    yyjson_mut_val *record = yyjson_mut_arr_add_obj(journal->doc, records);
+    json_add_str(journal->doc, record, "path", change->path);
+    json_add_str(journal->doc, record, "before", before);
+    json_add_str(journal->doc, record, "after", after);
+    return str_eq(before, ABSENT) || keep_backup(id, change->path, before, err);
+}
+
+static bool make_change(const struct file_change *change, struct err *err)
+{
+    if (change->source)
+        return copy_into_place(change->source, change->path, NULL, err);
+    return change->content.data ? copy_into_place(change->path, change->path, &change->content, err)
+                                : os_remove(change->path, err);
+}
+
+/* A folder that is away may come back, so its record and the saved copies must stay. */
+static bool check_folder(const char *path, struct err *err)
+{
+    char *dir = path_dir(path);
+    bool ok = os_is_dir(dir);
+    if (!ok) {
+        err_set(err, ERR_NOT_FOUND, "the folder '%s' is not there, so its change could not be taken back", dir);
+        err_next_step(err, "if you removed the app, all is well; otherwise bring the folder back and undo again");
+    }
+    free(dir);
+    return ok;
+}
+
+static bool undo_change(const char *id, yyjson_mut_val *record, struct strlist *restored, struct err *err)
+{
+    const char *path = text_of(record, "path"), *before = text_of(record, "before");
+    char now[SHA256_HEX_SIZE];
+    if (!check_folder(path, err) || !digest_of(path, now, err))
+        return false;
+    if (str_eq(now, before))
+        return true;
+    if (!str_eq(now, text_of(record, "after")) && !str_eq(now, ABSENT)) {
+        err_set(err, ERR_EXISTS, "'%s' has changed since gfxrun wrote it, so it was left alone", path);
+        return err_next_step(
+            err, "if the app has updated itself, all is well; otherwise move that file away and undo again");
+    }
+    char *backup = backup_path(id, before);
+    bool ok = str_eq(before, ABSENT) ? os_remove(path, err) : digest_of(backup, now, err);
+    if (ok && !str_eq(before, ABSENT))
+        ok = str_eq(now, before)
+                 ? copy_into_place(backup, path, NULL, err)
+                 : err_set(err, ERR_BAD_INPUT, "the saved copy of '%s', '%s', is missing or damaged", path, backup);
+    if (ok)
+        strlist_add(restored, path);
+    free(backup);
+    return ok;
+}
+
+static void drop_backups(const char *id)
+{
+    char *dir = home_path("doctor/backups/%s", id);
+    if (path_name_is_safe(id))
+        os_remove_tree(dir, NULL);
+    free(dir);
+}
+
+static bool undo_entry(struct journal *journal, size_t index, struct strlist *restored, struct err *err)
+{
+    yyjson_mut_val *entry = yyjson_mut_arr_get(journal->entries, index),
+                   *records = yyjson_mut_obj_get(entry, "changes");
+    const char *id = text_of(entry, "id");
+    bool ok = true;
+    for (size_t i = yyjson_mut_arr_size(records); i-- > 0;) {
+        if (undo_change(id, yyjson_mut_arr_get(records, i), restored, err))
+            yyjson_mut_arr_remove(records, i);
+        else
+            ok = false;
+    }
+    if (ok)
+        yyjson_mut_arr_remove(journal->entries, index);
+    ok = state_save(journal->path, JOURNAL_VERSION, journal->doc, err) && ok;
+    if (ok)
+        drop_backups(id);
+    return ok;
+}
+
+static bool record_entry(struct journal *journal, const struct journal_entry *entry, const char *id, struct err *err)
+{
+    yyjson_mut_val *object = yyjson_mut_arr_add_obj(journal->doc, journal->entries);
+    json_add_str(journal->doc, object, "id", id);
+    json_add_str(journal->doc, object, "time", os_time_text(os_unix_time()).text);
+    json_add_str(journal->doc, object, "app", entry->app);
+    json_add_str(journal->doc, object, "cause", entry->cause);
+    yyjson_mut_obj_add_bool(journal->doc, object, "proved", entry->proved);
+    yyjson_mut_val *records = yyjson_mut_obj_add_arr(journal->doc, object, "changes");
+    bool ok = true;
+    for (size_t i = 0; ok && i < entry->change_count; i++)
+        ok = record_change(journal, records, id, &entry->changes[i], err);
+    ok = ok && state_save(journal->path, JOURNAL_VERSION, journal->doc, err);
+    if (!ok)
+        drop_backups(id);
+    return ok;
+}
+
+bool journal_apply(const struct journal_entry *entry, char id[JOURNAL_ID_SIZE], struct err *err)
+{
+    struct journal journal;
+    struct strlist restored = { 0 };
+    os_random_hex(id, JOURNAL_ID_SIZE);
+    bool recorded = journal_open(&journal, err) && record_entry(&journal, entry, id, err), ok = recorded;
+    for (size_t i = 0; ok && i < entry->change_count; i++)
+        ok = make_change(&entry->changes[i], err);
+    if (recorded && !ok) {
+        bool undone = undo_entry(&journal, yyjson_mut_arr_size(journal.entries) - 1, &restored, NULL);
+        err_next_step(
+            err, undone ? "nothing was changed; quit the app, check that you may write to its folder, and try again"
+                        : "quit the app, then run: gfxrun doctor --undo");
+    }
+    strlist_release(&restored);
+    journal_close(&journal);
+    return ok;
+}
+
+static bool is_selected(yyjson_mut_val *entry, const struct journal_filter *filter)
+{
+    size_t index, count;
+    yyjson_mut_val *record, *records = yyjson_mut_obj_get(entry, "changes");
+    bool within = !filter->within;
+    yyjson_mut_arr_foreach(records, index, count, record)
+    {
+        within = within || path_within(text_of(record, "path"), filter->within);
+    }
+    return within && (!filter->id || str_eq(filter->id, text_of(entry, "id"))) &&
+           (!filter->app || str_eq(filter->app, text_of(entry, "app")));
+}
+
+bool journal_undo(const struct journal_filter *filter, struct strlist *restored, struct err *err)
+{
+    struct journal journal;
+    bool ok = journal_open(&journal, err);
+    for (size_t i = yyjson_mut_arr_size(journal.entries); i-- > 0;)
+        if (is_selected(yyjson_mut_arr_get(journal.entries, i), filter) && !undo_entry(&journal, i, restored, err))
+            ok = false;
+    journal_close(&journal);
+    return ok;
+}

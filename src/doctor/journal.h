@@ -1,0 +1,36 @@
+/* journal.h: changes to other apps' files, made so that each can be taken back byte for byte. The journal is written
+ * before the change, and what a change replaces is kept beside the journal. */
+#ifndef GFXRUN_DOCTOR_JOURNAL_H
+#define GFXRUN_DOCTOR_JOURNAL_H
+#include "base/buf.h"
+#include "base/err.h"
+#include "base/strlist.h"
+
+#define JOURNAL_ID_SIZE 17
+
+struct file_change {
+    char *path;
+    char *source;       /* a file to copy there */
+    struct buf content; /* or new bytes for the file that is there; with neither, the file is removed */
+};
+
+struct journal_entry {
+    const char *app, *cause; /* for people */
+    bool proved;
+    const struct file_change *changes;
+    size_t change_count;
+};
+
+/* All of the changes or none. */
+bool journal_apply(const struct journal_entry *entry, char id[JOURNAL_ID_SIZE], struct err *err);
+
+/* Which entries to take back; zero means all. */
+struct journal_filter {
+    const char *id;
+    const char *app;    /* as given in the entry */
+    const char *within; /* a folder that holds one of its files */
+};
+/* Newest first. Appends the path of each file put back. A file that someone has changed since is left alone and stays
+ * in the journal, and then the result is false. */
+bool journal_undo(const struct journal_filter *filter, struct strlist *restored, struct err *err);
+#endif

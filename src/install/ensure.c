@@ -1,0 +1,100 @@
+#include "install/ensure.h"
+#include "base/str.h"
+#include "install/apply.h"
+#include "install/debian.h"
+#include "install/found.h"
+#include "install/shelf.h"
+#include "install/staging.h"
+#include <stdlib.h>
+
+/* Sets *ready unless an engine must be fetched. One whose folder has gone gives way to another that is registered. */
+static bool check_registered(bool *ready, const struct progress *progress, struct err *err)
+{
+    struct shelf shelf;
+    bool ok = shelf_load(&shelf, SHELF_ENGINES, err);
+    const struct shelf_item *choice = shelf.active && shelf.active->present       ? shelf.active
+                                      : shelf.previous && shelf.previous->present ? shelf.previous
+                                                                                  : NULL;
+    for (size_t i = 0; !choice && i < shelf.count; i++)
+        choice = shelf.items[i].present ? &shelf.items[i] : NULL;
+    if (ok && choice && choice != shelf.active) {
+        if (shelf.active)
+            progress_warn(progress, "the files of engine %s are gone from '%s'", shelf.active->name,
+                          shelf.active->dirs.items[0]);
+        ok = shelf_use(SHELF_ENGINES, choice->name, progress, err);
+    }
+    *ready = choice != NULL;
+    shelf_release(&shelf);
+    return ok;
+}
+
+static bool adopt(bool need_gpu, const struct progress *progress)
+{
+    struct engine engine = { 0 };
+    bool adopted = found_engine(&engine, need_gpu, progress) && shelf_put_engine(&engine, NULL);
+    if (adopted)
+        progress_note(progress, "using the llama.cpp %s in '%s'", engine.version, engine.dirs.items[0]);
+    engine_release(&engine);
+    return adopted;
+}
+
+static bool from_github(const struct computer *computer, const struct progress *progress, struct err *err)
+{
+    struct plan plan;
+    bool ok = plan_engine(&plan, &(struct plan_request){ .computer = computer, .without_rocm = true }, progress, err);
+    for (size_t i = 0; i < plan.obstacles.count; i++)
+        progress_warn(progress, "%s", plan.obstacles.items[i]);
+    if (ok)
+        progress_note(progress, "fetching llama.cpp %s from GitHub (%s)", plan.engine,
+                      str_size(plan_bytes(&plan)).text);
+    ok = ok && plan_apply(&plan, progress, err);
+    plan_release(&plan);
+    return ok;
+}
+
+static bool download(const struct computer *computer, const struct progress *progress, struct err *err)
+{
+    if (from_github(computer, progress, err))
+        return true;
+    if (!debian_is_usable() || err->code == ERR_CANCELLED || err->code == ERR_NO_SPACE || err->code == ERR_OFFLINE)
+        return false;
+    progress_note(progress, "no llama.cpp from GitHub: %s", err->message);
+    char *name = debian_install(progress, err);
+    bool ok = name != NULL;
+    free(name);
+    return ok;
+}
+
+static bool acquire(const struct progress *progress, struct err *err)
+{
+    struct computer computer;
+    struct err why = { 0 };
+    computer_read(&computer);
+    bool has_gpu = gpu_survey_best(&computer.survey) != NULL;
+    bool ok = adopt(has_gpu, progress) || download(&computer, progress, &why) ||
+              (has_gpu && why.code != ERR_CANCELLED && adopt(false, progress));
+    if (!ok && why.code != ERR_CANCELLED) {
+        err_wrap(&why, "no llama.cpp is installed, and none could be fetched");
+        if (why.code == ERR_OFFLINE || !why.next_step[0])
+            err_next_step(&why, "bring a build, and run 'gfxrun engine install ARCHIVE' or 'gfxrun engine add FOLDER'");
+    }
+    if (!ok && err)
+        *err = why;
+    computer_release(&computer);
+    return ok;
+}
+
+bool install_ensure_engine(const struct progress *progress, struct err *err)
+{
+    bool ready;
+    if (!check_registered(&ready, progress, err))
+        return false;
+    if (ready)
+        return true;
+    /* Another gfxrun may have fetched one while this one waited. The last look makes a new one the active one. */
+    struct os_lock *lock = staging_lock(progress, err);
+    bool ok = lock && check_registered(&ready, progress, err) &&
+              (ready || (acquire(progress, err) && check_registered(&ready, progress, err)));
+    staging_unlock(lock);
+    return ok;
+}

@@ -1,0 +1,31 @@
+/* install.h: installing an engine or a runtime on request. These calls block, and tell what they do through progress.
+ * A download that has ROCm in it is shown first, and needs a yes from progress_confirm. */
+#ifndef GFXRUN_INSTALL_INSTALL_H
+#define GFXRUN_INSTALL_INSTALL_H
+#include "install/plan.h"
+#include "install/shelf.h"
+
+/* All borrowed, and all optional. */
+struct install_request {
+    const char *version;
+    const struct strlist *files; /* archives on this disk, in place of a version */
+    const char *name;            /* for what those hold */
+    const char *source;          /* of an engine: SOURCE_UPSTREAM, SOURCE_LEMONADE or SOURCE_DEBIAN */
+    const char *targets;         /* gfx targets, separated by commas, in place of this machine's */
+    bool without_rocm;
+};
+
+/* Installs beside the rest, and switches to nothing. */
+bool install_version(enum shelf_kind kind, const struct install_request *request, const struct progress *progress,
+                     struct err *err);
+
+/* Its steps. Release plan either way. */
+bool install_make_plan(struct plan *plan, enum shelf_kind kind, const struct install_request *request,
+                       const struct progress *progress, struct err *err);
+/* Shows a plan, asks if it has ROCm to download (ERR_DENIED without a yes), and carries it out. */
+bool install_plan(const struct plan *plan, const struct progress *progress, struct err *err);
+/* The plan in lines for people, without its obstacles. */
+void install_plan_lines(const struct plan *plan, struct strlist *lines);
+/* Returns the engine's name; NULL on failure. */
+char *install_debian(const struct progress *progress, struct err *err);
+#endif

@@ -1,0 +1,135 @@
+/* The pure half of planning. plan_make.c asks the hosts and the home. */
+#include "install/plan.h"
+#include "base/str.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A release that is still being uploaded, or whose ROCm build failed, gives way to an older one that is whole. */
+const struct release *plan_pick_release(const struct releases *releases, enum os_kind os, bool with_rocm)
+{
+    struct publisher source = catalog_source(SOURCE_UPSTREAM);
+    const struct release *best = NULL;
+    int best_score = 0;
+    for (size_t i = 0; i < releases->count; i++) {
+        const struct release *release = &releases->items[i];
+        int score = release_find(release, &source, os, "vulkan", NULL, NULL) ? 2
+                    : release_find(release, &source, os, "cpu", NULL, NULL)  ? 1
+                                                                             : 0;
+        if (score == 2 && with_rocm && release_find(release, &source, os, "rocm", NULL, NULL))
+            score++;
+        /* GitHub orders its list by the day, and not within one. */
+        if (score > best_score || (best && score == best_score && str_natural_cmp(release->tag, best->tag) > 0)) {
+            best = release;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static void set_part(struct plan_part *part, const struct package *package, const struct build *build)
+{
+    package_release(&part->package);
+    package_copy(&part->package, package);
+    snprintf(part->folder, sizeof(part->folder), "%s%s%s", build->backend, build->rocm[0] ? "-" : "", build->rocm);
+}
+
+void plan_take_base(struct plan *plan, const struct release *release, enum os_kind os)
+{
+    struct publisher source = catalog_source(SOURCE_UPSTREAM);
+    struct build build;
+    const struct package *package = release_find(release, &source, os, "vulkan", NULL, &build);
+    if (!package)
+        package = release_find(release, &source, os, "cpu", NULL, &build);
+    if (package)
+        set_part(&plan->base, package, &build);
+    str_take(&plan->engine, str_dup(release->tag));
+    plan->source = source.name;
+}
+
+bool plan_take_rocm(struct plan *plan, const struct publisher *source, const struct release *release,
+                    const struct computer *computer)
+{
+    struct strlist wanted = { 0 }, allowed = { 0 };
+    struct build build = { 0 };
+    const struct package *package = NULL;
+    computer_rocm_targets(computer, NULL, &wanted, NULL);
+    for (size_t i = 0; !package && i < wanted.count; i++)
+        package = release_find(release, source, computer->survey.os, "rocm", wanted.items[i], &build);
+    computer_rocm_targets(computer, build.rocm[0] ? build.rocm : NULL, &allowed, &plan->obstacles);
+
+    strlist_release(&plan->targets);
+    for (size_t i = 0; i < allowed.count; i++) {
+        if (package && build_serves(&build, allowed.items[i]))
+            strlist_add(&plan->targets, allowed.items[i]);
+        else
+            strlist_addf(&plan->obstacles, "%s %s has no ROCm build for %s on %s", source->name, release->tag,
+                         allowed.items[i], catalog_os_name(computer->survey.os));
+    }
+    if (package && plan->targets.count) {
+        set_part(&plan->rocm, package, &build);
+        str_copy(plan->series, sizeof(plan->series), build.rocm);
+        str_take(&plan->engine, str_format("%s%s", source->prefix, release->tag));
+        plan->source = source->name;
+    }
+    strlist_release(&wanted);
+    strlist_release(&allowed);
+    return plan->targets.count > 0;
+}
+
+static bool part_is_to_fetch(const struct plan_part *part)
+{
+    return part->folder[0] && !part->installed;
+}
+
+const struct package *plan_package(const struct plan *plan, size_t index)
+{
+    if (part_is_to_fetch(&plan->base) && index-- == 0)
+        return &plan->base.package;
+    if (part_is_to_fetch(&plan->rocm) && index-- == 0)
+        return &plan->rocm.package;
+    return index < plan->runtime_packages.count ? &plan->runtime_packages.items[index] : NULL;
+}
+
+uint64_t plan_bytes(const struct plan *plan)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; plan_package(plan, i); i++)
+        bytes += plan_package(plan, i)->size;
+    return bytes;
+}
+
+bool plan_has_rocm_to_fetch(const struct plan *plan)
+{
+    return part_is_to_fetch(&plan->rocm) || plan->runtime_packages.count;
+}
+
+void plan_json(const struct plan *plan, yyjson_mut_doc *doc, yyjson_mut_val *object)
+{
+    json_add_str(doc, object, "engine", plan->engine);
+    json_add_str(doc, object, "runtime", plan->runtime);
+    json_add_strlist(doc, object, "targets", &plan->targets);
+    yyjson_mut_val *downloads = yyjson_mut_obj_add_arr(doc, object, "downloads");
+    for (size_t i = 0; plan_package(plan, i); i++) {
+        const struct package *package = plan_package(plan, i);
+        yyjson_mut_val *item = yyjson_mut_arr_add_obj(doc, downloads);
+        json_add_str(doc, item, "name", package->name);
+        json_add_str(doc, item, "url", package->url);
+        json_add_str(doc, item, "sha256", package->sha256);
+        yyjson_mut_obj_add_val(doc, item, "size",
+                               package->size ? yyjson_mut_uint(doc, package->size) : yyjson_mut_null(doc));
+    }
+    yyjson_mut_obj_add_uint(doc, object, "download_bytes", plan_bytes(plan));
+    json_add_strlist(doc, object, "obstacles", &plan->obstacles);
+}
+
+void plan_release(struct plan *plan)
+{
+    free(plan->engine);
+    free(plan->runtime);
+    package_release(&plan->base.package);
+    package_release(&plan->rocm.package);
+    packages_release(&plan->runtime_packages);
+    strlist_release(&plan->targets);
+    strlist_release(&plan->obstacles);
+    *plan = (struct plan){ 0 };
+}

@@ -1,0 +1,202 @@
+/* Making a plan: asks GitHub and AMD what there is, and the home what it has already. */
+#include "base/str.h"
+#include "install/plan.h"
+#include "install/shelf.h"
+#include "install/therock.h"
+#include <stdlib.h>
+
+static bool wants_rocm(const struct computer *computer, const char *version)
+{
+    struct strlist targets = { 0 };
+    computer_rocm_targets(computer, version, &targets, NULL);
+    bool wants = targets.count > 0;
+    strlist_release(&targets);
+    return wants;
+}
+
+static bool has_whole_release(const struct releases *releases, const void *context)
+{
+    const struct computer *computer = context;
+    struct publisher source = catalog_source(SOURCE_UPSTREAM);
+    enum os_kind os = computer->survey.os;
+    bool with_rocm = wants_rocm(computer, NULL);
+    const struct release *release = plan_pick_release(releases, os, with_rocm);
+    return release && release_find(release, &source, os, "vulkan", NULL, NULL) &&
+           (!with_rocm || release_find(release, &source, os, "rocm", NULL, NULL));
+}
+
+static const struct release *fetch_upstream(struct releases *releases, const struct plan_request *request,
+                                            const struct progress *progress, struct err *err)
+{
+    const struct computer *computer = request->computer;
+    struct release_query query = { .source = catalog_source(SOURCE_UPSTREAM),
+                                   .os = computer->survey.os,
+                                   .enough = has_whole_release,
+                                   .context = computer,
+                                   .tag = request->preferred_tag };
+    if (!query.tag || !releases_fetch(releases, &query, progress, NULL) || !has_whole_release(releases, computer)) {
+        releases_release(releases);
+        query.tag = str_eq(request->source, SOURCE_LEMONADE) ? NULL : request->tag;
+        if (!releases_fetch(releases, &query, progress, err))
+            return NULL;
+    }
+    const struct release *release = plan_pick_release(releases, query.os, wants_rocm(computer, NULL));
+    if (!release) {
+        err_set(err, ERR_NOT_FOUND, "%s of llama.cpp has no build for %s that gfxrun knows by name",
+                query.tag ? query.tag : "the latest release", catalog_os_name(query.os));
+        err_next_step(err,
+                      "see 'gfxrun engine list --available', or download a build and run: gfxrun engine install FILE");
+    }
+    return release;
+}
+
+static bool choose_runtime(struct plan *plan, const struct computer *computer, const char *series,
+                           const struct progress *progress, struct err *err)
+{
+    struct strlist versions = { 0 };
+    bool ok = therock_versions(&versions, computer->survey.os, series, progress, err);
+    if (ok && !versions.count) {
+        ok = err_set(err, ERR_NOT_FOUND, "AMD publishes no ROCm %s for %s", series ? series : "archive",
+                     catalog_os_name(computer->survey.os));
+        err_next_step(err, "run: gfxrun runtime list --available");
+    }
+    /* With none that the driver can run, the oldest says what is needed at least. */
+    size_t chosen = versions.count ? versions.count - 1 : 0;
+    while (chosen > 0 && !wants_rocm(computer, versions.items[chosen]))
+        chosen--;
+    if (ok)
+        plan->runtime = str_dup(versions.items[chosen]);
+    strlist_release(&versions);
+    return ok;
+}
+
+/* A version that is installed for other GPUs is replaced. Naming more GPUs must not cost it those that it has. */
+static bool add_packages(struct plan *plan, const struct computer *computer, const struct progress *progress,
+                         struct err *err)
+{
+    if (computer->imagined && !computer->foreign)
+        shelf_runtime_targets(plan->runtime, &plan->targets);
+    return therock_packages(&plan->runtime_packages, computer->survey.os, plan->runtime, &plan->targets, progress, err);
+}
+
+static bool add_runtime(struct plan *plan, const struct computer *computer, const struct progress *progress,
+                        struct err *err)
+{
+    if (!plan->series[0])
+        return true;
+    plan->runtime = computer->foreign ? NULL : shelf_runtime_for(plan->series, &plan->targets);
+    if (plan->runtime)
+        return true;
+    if (!therock_has_host(plan->series)) {
+        strlist_addf(&plan->obstacles, "this build needs ROCm %s, which only your system's packages provide",
+                     plan->series);
+        return true;
+    }
+    return choose_runtime(plan, computer, plan->series, progress, err) && add_packages(plan, computer, progress, err);
+}
+
+static void drop_rocm(struct plan *plan, const struct err *why)
+{
+    strlist_addf(&plan->obstacles, "ROCm cannot be fetched: %s", why->message);
+    plan->incomplete = plan->incomplete || why->code != ERR_NOT_FOUND;
+    package_release(&plan->rocm.package);
+    plan->rocm.folder[0] = plan->series[0] = '\0';
+    str_take(&plan->runtime, NULL);
+    packages_release(&plan->runtime_packages);
+    strlist_release(&plan->targets);
+}
+
+/* On success the obstacles are those of Lemonade's build alone. */
+static bool take_lemonade(struct plan *plan, const struct computer *computer, const char *tag,
+                          const struct progress *progress, struct err *err)
+{
+    struct release_query query = { .source = catalog_source(SOURCE_LEMONADE), .os = computer->survey.os, .tag = tag };
+    struct releases releases = { 0 };
+    struct strlist earlier = plan->obstacles;
+    plan->obstacles = (struct strlist){ 0 };
+    bool listed = releases_fetch(&releases, &query, progress, err), taken = false;
+    for (size_t i = 0; listed && !taken && i < releases.count; i++) {
+        strlist_release(&plan->obstacles);
+        taken = plan_take_rocm(plan, &query.source, &releases.items[i], computer);
+    }
+    if (taken) {
+        plan->incomplete = false;
+        strlist_release(&earlier);
+    } else {
+        strlist_release(&plan->obstacles);
+        plan->obstacles = earlier;
+    }
+    releases_release(&releases);
+    if (listed && !taken)
+        err_set(err, ERR_NOT_FOUND, "Lemonade has no ROCm build that a GPU of this machine can use");
+    return taken;
+}
+
+static bool add_rocm(struct plan *plan, const struct plan_request *request, const struct release *release,
+                     const struct progress *progress, struct err *err)
+{
+    const struct computer *computer = request->computer;
+    if (str_eq(request->source, SOURCE_LEMONADE))
+        return take_lemonade(plan, computer, request->tag, progress, err);
+
+    struct publisher upstream = catalog_source(SOURCE_UPSTREAM);
+    struct err why = { 0 };
+    if (plan_take_rocm(plan, &upstream, release, computer)) {
+        if (add_runtime(plan, computer, progress, &why))
+            return true;
+        drop_rocm(plan, &why);
+    }
+    /* Lemonade's builds hold a ROCm at least as new, so a driver that is too old here is too old there. */
+    struct build build;
+    release_find(release, &upstream, computer->survey.os, "rocm", NULL, &build);
+    if (!request->tag && !request->source && wants_rocm(computer, build.rocm[0] ? build.rocm : NULL))
+        take_lemonade(plan, computer, NULL, progress, NULL);
+    return !progress_cancelled(progress, err);
+}
+
+bool plan_engine(struct plan *plan, const struct plan_request *request, const struct progress *progress,
+                 struct err *err)
+{
+    struct releases releases = { 0 };
+    *plan = (struct plan){ 0 };
+    const struct release *release = fetch_upstream(&releases, request, progress, err);
+    if (release)
+        plan_take_base(plan, release, request->computer->survey.os);
+    bool ok = release && (request->without_rocm || add_rocm(plan, request, release, progress, err));
+    char *advice = computer_visual_cpp_advice(request->computer);
+    if (advice)
+        strlist_add_unique(&plan->obstacles, advice);
+    if (ok && !request->computer->foreign) {
+        plan->base.installed = shelf_has_part(plan->engine, plan->base.folder);
+        /* A build that holds its own ROCm may have been installed for another GPU. */
+        bool there = shelf_has_part(plan->engine, plan->rocm.folder);
+        plan->rocm.replaces = there && !request->computer->imagined && !plan->series[0] &&
+                              !shelf_engine_serves(plan->engine, &plan->targets);
+        plan->rocm.installed = there && !plan->rocm.replaces;
+    }
+    free(advice);
+    releases_release(&releases);
+    return ok;
+}
+
+static bool find_targets(struct plan *plan, const struct computer *computer, struct err *err)
+{
+    strlist_release(&plan->targets);
+    computer_rocm_targets(computer, plan->runtime, &plan->targets, &plan->obstacles);
+    if (plan->targets.count)
+        return true;
+    if (plan->obstacles.count)
+        return err_set(err, ERR_UNSUPPORTED, "%s", plan->obstacles.items[0]);
+    err_set(err, ERR_NOT_FOUND, "no AMD GPU was found, and a runtime is installed for a GPU");
+    return err_next_step(err, "name its target, as in: gfxrun runtime install --for gfx1201");
+}
+
+bool plan_runtime(struct plan *plan, const struct computer *computer, const char *version,
+                  const struct progress *progress, struct err *err)
+{
+    *plan = (struct plan){ .source = SOURCE_AMD };
+    /* The second look at the targets holds the driver against the version that was chosen. */
+    return find_targets(plan, computer, err) && choose_runtime(plan, computer, version, progress, err) &&
+           find_targets(plan, computer, err) &&
+           (shelf_runtime_serves(plan->runtime, &plan->targets) || add_packages(plan, computer, progress, err));
+}

@@ -1,0 +1,234 @@
+/* Reading the shelves. shelf_change.c changes them. */
+#include "install/shelf.h"
+#include "base/path.h"
+#include "base/str.h"
+#include "gpu/target.h"
+#include "home/home.h"
+#include "install/catalog.h"
+#include "rocm/kernels.h"
+#include <stdlib.h>
+
+const char *shelf_noun(enum shelf_kind kind)
+{
+    return kind == SHELF_ENGINES ? "engine" : "runtime";
+}
+
+static bool has_server(const char *dir)
+{
+    char *server = engine_dir_tool(dir, "llama-server");
+    bool has = server != NULL;
+    free(server);
+    return has;
+}
+
+static struct shelf_item *add_item(struct shelf *shelf, const char *name, const char *version, const char *source)
+{
+    struct shelf_item *item = ARRAY_PUSH(shelf->items, shelf->count);
+    *item = (struct shelf_item){ .name = str_dup(name), .version = str_dup(version), .source = str_dup(source) };
+    return item;
+}
+
+static void set_choice(struct shelf *shelf, const char *active, const char *previous, bool pinned)
+{
+    shelf->active = active ? shelf_find(shelf, active, NULL) : NULL;
+    shelf->previous = previous ? shelf_find(shelf, previous, NULL) : NULL;
+    shelf->pinned = pinned;
+}
+
+static bool load_engines(struct shelf *shelf, struct err *err)
+{
+    struct engine_set set = { 0 };
+    bool ok = engine_set_load(&set, err);
+    for (size_t i = 0; ok && i < set.count; i++) {
+        const struct engine *engine = &set.items[i];
+        struct shelf_item *item = add_item(shelf, engine->name, engine->version, engine->source);
+        item->build = engine->build;
+        strlist_extend(&item->dirs, &engine->dirs);
+        for (size_t d = 0; d < engine->dirs.count; d++)
+            item->present = item->present || has_server(engine->dirs.items[d]);
+    }
+    set_choice(shelf, set.active, set.previous, set.pinned);
+    engine_set_release(&set);
+    return ok;
+}
+
+static bool load_runtimes(struct shelf *shelf, struct err *err)
+{
+    struct runtime_set set = { 0 };
+    bool ok = runtime_set_load(&set, err);
+    for (size_t i = 0; ok && i < set.count; i++) {
+        const struct runtime *runtime = &set.items[i];
+        struct shelf_item *item = add_item(shelf, runtime->name, runtime->version, runtime->source);
+        strlist_add(&item->dirs, runtime->root);
+        item->present = runtime_is_present(runtime);
+    }
+    set_choice(shelf, set.active, set.previous, set.pinned);
+    runtime_set_release(&set);
+    return ok;
+}
+
+bool shelf_load(struct shelf *shelf, enum shelf_kind kind, struct err *err)
+{
+    *shelf = (struct shelf){ .kind = kind };
+    return kind == SHELF_ENGINES ? load_engines(shelf, err) : load_runtimes(shelf, err);
+}
+
+const struct shelf_item *shelf_find(const struct shelf *shelf, const char *name, struct err *err)
+{
+    for (size_t i = 0; i < shelf->count; i++)
+        if (str_ieq(shelf->items[i].name, name))
+            return &shelf->items[i];
+
+    struct strlist names = { 0 };
+    for (size_t i = 0; i < shelf->count; i++)
+        strlist_add(&names, shelf->items[i].name);
+    char *list = strlist_join(&names, ", ");
+    err_set(err, ERR_NOT_FOUND, "there is no %s named '%s'", shelf_noun(shelf->kind), name);
+    if (names.count)
+        err_next_step(err, "choose one of: %s", list);
+    else
+        err_next_step(err, "run: gfxrun %s install", shelf_noun(shelf->kind));
+    free(list);
+    strlist_release(&names);
+    return NULL;
+}
+
+void shelf_json(const struct shelf *shelf, yyjson_mut_doc *doc, yyjson_mut_val *object)
+{
+    yyjson_mut_val *list = yyjson_mut_obj_add_arr(doc, object, shelf->kind == SHELF_ENGINES ? "engines" : "runtimes");
+    for (size_t i = 0; i < shelf->count; i++) {
+        const struct shelf_item *item = &shelf->items[i];
+        yyjson_mut_val *entry = yyjson_mut_arr_add_obj(doc, list);
+        json_add_str(doc, entry, "name", item->name);
+        json_add_str(doc, entry, "version", item->version);
+        json_add_str(doc, entry, "path", item->dirs.items[0]);
+        json_add_strlist(doc, entry, "paths", &item->dirs);
+        json_add_str(doc, entry, "source", item->source);
+        yyjson_mut_obj_add_bool(doc, entry, "active", item == shelf->active);
+        yyjson_mut_obj_add_bool(doc, entry, "previous", item == shelf->previous);
+        yyjson_mut_obj_add_bool(doc, entry, "pinned", item == shelf->active && shelf->pinned);
+        yyjson_mut_obj_add_bool(doc, entry, "present", item->present);
+    }
+}
+
+void shelf_release(struct shelf *shelf)
+{
+    for (size_t i = 0; i < shelf->count; i++) {
+        free(shelf->items[i].name);
+        free(shelf->items[i].version);
+        free(shelf->items[i].source);
+        strlist_release(&shelf->items[i].dirs);
+    }
+    free(shelf->items);
+    *shelf = (struct shelf){ 0 };
+}
+
+bool shelf_has_part(const char *engine, const char *folder)
+{
+    struct shelf shelf;
+    const struct shelf_item *item = shelf_load(&shelf, SHELF_ENGINES, NULL) ? shelf_find(&shelf, engine, NULL) : NULL;
+    bool has = false;
+    for (size_t i = 0; item && !str_eq(item->source, SOURCE_ADDED) && i < item->dirs.count; i++)
+        has = has || (str_eq(path_base(item->dirs.items[i]), folder) && has_server(item->dirs.items[i]));
+    shelf_release(&shelf);
+    return has;
+}
+
+const char *shelf_rocm_series(const struct shelf_item *engine)
+{
+    for (size_t i = 0; engine && !str_eq(engine->source, SOURCE_ADDED) && i < engine->dirs.count; i++) {
+        const char *folder = path_base(engine->dirs.items[i]);
+        if (str_starts(folder, "rocm") && has_server(engine->dirs.items[i]))
+            return str_starts(folder, "rocm-") ? str_after(folder, "rocm-") : "";
+    }
+    return NULL;
+}
+
+static bool has_kernels(const struct runtime *runtime, const struct strlist *targets)
+{
+    if (!runtime->rocblas_library)
+        return false;
+    struct strlist built = { 0 };
+    kernels_runtime_targets(runtime, &built);
+    bool all = true;
+    for (size_t i = 0; i < targets->count; i++)
+        all = all && gpu_targets_run(&built, targets->items[i]);
+    strlist_release(&built);
+    return all;
+}
+
+static bool serves(const struct runtime *runtime, const struct strlist *targets)
+{
+    return runtime && runtime->hip_library && has_kernels(runtime, targets);
+}
+
+bool shelf_engine_serves(const char *engine, const struct strlist *targets)
+{
+    struct runtime own;
+    char *dir = home_path("engines/%s/rocm", engine);
+    bool ok = runtime_from_dir(&own, dir, NULL, NULL) && has_kernels(&own, targets);
+    runtime_release(&own);
+    free(dir);
+    return ok;
+}
+
+bool shelf_runtime_serves(const char *name, const struct strlist *targets)
+{
+    struct runtime_set set = { 0 };
+    bool ok = runtime_set_load(&set, NULL) && serves(runtime_set_find(&set, name), targets);
+    runtime_set_release(&set);
+    return ok;
+}
+
+void shelf_runtime_targets(const char *name, struct strlist *targets)
+{
+    struct runtime_set set = { 0 };
+    struct strlist built = { 0 };
+    const struct runtime *runtime =
+        runtime_set_load(&set, NULL) ? runtime_set_find(&set, name ? name : set.active) : NULL;
+    if (runtime && !str_eq(runtime->source, SOURCE_ADDED))
+        kernels_runtime_targets(runtime, &built);
+    for (size_t i = 0; i < built.count; i++)
+        if (gpu_target_is_valid(built.items[i]))
+            strlist_add_unique(targets, built.items[i]);
+    strlist_release(&built);
+    runtime_set_release(&set);
+}
+
+static const struct runtime *newest_of_series(const struct runtime_set *set, const char *series,
+                                              const struct strlist *targets)
+{
+    const struct runtime *newest = NULL;
+    for (size_t i = 0; i < set->count; i++) {
+        const struct runtime *runtime = &set->items[i];
+        if (version_in_series(runtime->version, series) && serves(runtime, targets) &&
+            (!newest || str_natural_cmp(runtime->version, newest->version) > 0))
+            newest = runtime;
+    }
+    return newest;
+}
+
+/* Such as an earlier HIP SDK, whose libraries have other names than those that the engine imports. */
+static bool is_users_and_older(const struct runtime *runtime, const char *series)
+{
+    return str_eq(runtime->source, SOURCE_ADDED) && runtime->version && str_natural_cmp(runtime->version, series) < 0;
+}
+
+char *shelf_runtime_for(const char *series, const struct strlist *targets)
+{
+    struct shelf engines;
+    struct runtime_set set = { 0 };
+    char *name = NULL;
+    if (shelf_load(&engines, SHELF_ENGINES, NULL) && runtime_set_load(&set, NULL)) {
+        /* The runtime that the user pinned, or chose or updated to for this series, stays. */
+        const struct runtime *runtime = runtime_set_find(&set, set.active);
+        bool stays = serves(runtime, targets) &&
+                     (set.pinned || version_in_series(runtime->version, series) ||
+                      (str_eq(shelf_rocm_series(engines.active), series) && !is_users_and_older(runtime, series)));
+        runtime = stays ? runtime : newest_of_series(&set, series, targets);
+        name = runtime ? str_dup(runtime->name) : NULL;
+    }
+    runtime_set_release(&set);
+    shelf_release(&engines);
+    return name;
+}
