@@ -1,0 +1,14 @@
+/* create.h: a stored model from Ollama's create request: from another model, or from files that were uploaded. */
+#ifndef GFXRUN_SERVER_CREATE_H
+#define GFXRUN_SERVER_CREATE_H
+#include "base/json.h"
+#include "base/progress.h"
+
+#define CREATE_MAX_FILES 1024
+
+/* Blocks. What cannot be kept, such as a Go template, is told through progress as a warning. */
+bool create_model(const char *name, yyjson_val *request, const struct progress *progress, struct err *err);
+/* hub_pull, for a name that a client gave: it may lead only to the two hubs. */
+struct local_model;
+bool create_pull(struct local_model *model, const char *name, const struct progress *progress, struct err *err);
+#endif

@@ -1,0 +1,13 @@
+/* presence.h: how a running server is found by the other gfxrun processes of its home: a private file with its
+ * address and a key, which counts only while the server holds the lock beside it. */
+#ifndef GFXRUN_SERVER_PRESENCE_H
+#define GFXRUN_SERVER_PRESENCE_H
+#include "os/fs.h"
+#include "server/client.h"
+
+/* NULL with ERR_BUSY if another server has it. End with presence_end. */
+struct os_lock *presence_claim(const struct server_link *link, struct err *err);
+void presence_end(struct os_lock *claim); /* NULL is fine */
+/* False if no server holds the lock. */
+bool presence_read(struct server_link *link, int *pid);
+#endif

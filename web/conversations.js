@@ -1,0 +1,171 @@
+// Conversations, which the server keeps in its home, and their list in the side bar.
+import { ApiError, call } from "./api.js";
+import { byId, el, fill, toast } from "./dom.js";
+
+/**
+ * @typedef {object} Message
+ * @property {string} role
+ * @property {string} content
+ * @property {string} [thinking]
+ * @property {string[]} [images] bare base64
+ * @property {string} [stats]
+ * @property {string[]} [notes]
+ * @property {string} [error]
+ *
+ * @typedef {object} Conversation
+ * @property {string} id
+ * @property {string | null} revision null until it is first saved
+ * @property {string} title
+ * @property {string} model
+ * @property {string} system
+ * @property {Record<string, number>} options with Ollama's names
+ * @property {Message[]} messages without the system prompt
+ *
+ * @typedef {{id: string, title: string}} Heading
+ */
+
+const ROUTE = "gfxrun/v1/chats";
+const TITLE_LENGTH = 60;
+
+/** @type {Heading[]} */
+let headings = [];
+/** @type {Promise<unknown>} */
+let lastSave = Promise.resolve();
+
+/** @returns {string} */
+function newId() {
+  const [random] = crypto.getRandomValues(new Uint32Array(1));
+  return `${new Date().toISOString().slice(0, 10)}-${random.toString(16).padStart(8, "0")}`;
+}
+
+/**
+ * @param {string} id
+ * @returns {string}
+ */
+export function linkTo(id) {
+  return `#/chat/${encodeURIComponent(id)}`;
+}
+
+export function drawList() {
+  const links = headings.map(({ id, title }) =>
+    el("a", { href: linkTo(id), title, ...(location.hash === linkTo(id) && { "aria-current": "page" }) }, title),
+  );
+  const list = byId("chats", HTMLElement);
+  const focused = [...list.children].findIndex((link) => link === document.activeElement);
+  fill(list, ...links);
+  links[focused]?.focus();
+}
+
+export async function refreshList() {
+  headings = (await call("GET", ROUTE)).chats;
+  drawList();
+}
+
+/** @returns {Conversation} an empty one, with the settings last chosen in this browser */
+export function create() {
+  const { system = "", options = {} } = JSON.parse(localStorage.getItem("settings") ?? "{}");
+  return {
+    id: newId(),
+    revision: null,
+    title: "",
+    model: localStorage.getItem("model") ?? "",
+    system,
+    options,
+    messages: [],
+  };
+}
+
+/**
+ * @param {string} id
+ * @returns {Promise<Conversation>}
+ */
+export async function open(id) {
+  await lastSave;
+  const { revision, chat } = await call("GET", `${ROUTE}/${encodeURIComponent(id)}`);
+  const system = chat.messages[0]?.role === "system" ? chat.messages.shift().content : "";
+  return {
+    id,
+    revision,
+    title: chat.title ?? id,
+    model: chat.model ?? "",
+    system,
+    options: chat.options ?? {},
+    messages: chat.messages,
+  };
+}
+
+/**
+ * @param {Conversation} conversation
+ * @returns {Message[]}
+ */
+export function withSystem({ system, messages }) {
+  return system ? [{ role: "system", content: system }, ...messages] : messages;
+}
+
+/**
+ * The stored form, which the terminal's /load reads too.
+ * @param {Conversation} conversation
+ * @returns {object}
+ */
+function stored(conversation) {
+  const { title, model, options } = conversation;
+  return { version: 1, title, model, options, messages: withSystem(conversation) };
+}
+
+/** @param {Conversation} conversation */
+async function write(conversation) {
+  const firstWords = conversation.messages[0]?.content.trim().split("\n")[0] || "Untitled";
+  conversation.title ||= [...firstWords].slice(0, TITLE_LENGTH).join("");
+  const body = { revision: conversation.revision, chat: stored(conversation) };
+  try {
+    conversation.revision = (await call("PUT", `${ROUTE}/${encodeURIComponent(conversation.id)}`, body)).revision;
+  } catch (error) {
+    if (!(error instanceof ApiError && error.status === 409 && conversation.revision)) throw error;
+    const shown = location.hash === linkTo(conversation.id);
+    Object.assign(conversation, { id: newId(), revision: null, title: `${conversation.title} (copy)` });
+    if (shown) history.replaceState(null, "", linkTo(conversation.id));
+    toast("This conversation was changed in another window, so yours was saved as a copy.");
+    await write(conversation);
+  }
+  headings = [conversation, ...headings.filter(({ id }) => id !== conversation.id)].map(({ id, title }) => ({
+    id,
+    title,
+  }));
+  drawList();
+}
+
+/**
+ * Saves go one at a time, since each names the revision that the one before it made.
+ * @param {Conversation} conversation
+ * @returns {Promise<unknown>} never rejected
+ */
+export function save(conversation) {
+  lastSave = lastSave
+    .then(() => write(conversation))
+    .catch((error) => toast(`The conversation was not saved: ${error.message}`));
+  return lastSave;
+}
+
+/** @param {Conversation} conversation */
+export async function remove(conversation) {
+  await lastSave;
+  await call("DELETE", `${ROUTE}/${encodeURIComponent(conversation.id)}`);
+  await refreshList();
+}
+
+/**
+ * @param {Conversation} conversation
+ * @param {string} format "Markdown" or "JSON"
+ */
+export function download(conversation, format) {
+  const turns = withSystem(conversation).map(({ role, content, images = [] }) =>
+    [`## ${role}`, ...images.map((image) => `![](data:image/jpeg;base64,${image})`), content].join("\n\n"),
+  );
+  const isJson = format === "JSON";
+  const text = isJson
+    ? JSON.stringify(stored(conversation), null, 2)
+    : [`# ${conversation.title}`, ...turns].join("\n\n");
+  const href = URL.createObjectURL(new Blob([text, "\n"]));
+  el("a", { href, download: `${conversation.title}.${isJson ? "json" : "md"}` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
