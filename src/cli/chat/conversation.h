@@ -1,0 +1,24 @@
+/* conversation.h: the messages of a chat, and the file that /save makes of them. */
+#ifndef GFXRUN_CHAT_CONVERSATION_H
+#define GFXRUN_CHAT_CONVERSATION_H
+#include "base/json.h"
+
+struct conversation {
+    yyjson_mut_doc *doc;
+    yyjson_mut_val *messages; /* [{"role", "content"}], the system message first if there is one */
+};
+
+void conversation_start(struct conversation *conversation, const char *system);
+void conversation_copy(struct conversation *copy, const struct conversation *conversation);
+void conversation_release(struct conversation *conversation);
+void conversation_add(struct conversation *conversation, const char *role, const char *content);
+const char *conversation_system(const struct conversation *conversation);            /* NULL if none */
+void conversation_set_system(struct conversation *conversation, const char *system); /* NULL or "" removes it */
+
+/* A plain name means chats/NAME.json in the home; anything with a folder in it, or ending in .json, is a path. */
+char *conversation_path(const char *name, struct err *err);
+/* Never replaces a file that is not a conversation. */
+bool conversation_save(const struct conversation *conversation, const char *model, const char *path, struct err *err);
+/* Replaces the conversation, or on failure leaves it as it was. */
+bool conversation_load(struct conversation *conversation, const char *path, struct err *err);
+#endif

@@ -1,0 +1,11 @@
+/* findings_output.h: findings, for people. */
+#ifndef GFXRUN_CLI_FINDINGS_OUTPUT_H
+#define GFXRUN_CLI_FINDINGS_OUTPUT_H
+#include "diagnose/finding.h"
+#include "os/term.h"
+
+/* Each finding with its evidence and cure, wrapped to the terminal. Prints nothing for an empty list. */
+void out_findings(enum os_stream stream, const struct findings *findings);
+/* EXIT_FAILED if any is an error, else EXIT_DONE. */
+int findings_exit_code(const struct findings *findings);
+#endif

@@ -1,0 +1,36 @@
+#include "cli/settings.h"
+
+#include "base/str.h"
+#include "cli/output.h"
+#include "home/config.h"
+
+static void add_unset(struct args *args, const struct option_spec *options, const struct config *config,
+                      const char *model)
+{
+    for (; options && options->name; options++) {
+        const char *value = config_text(config, model, options->name);
+        bool is_flag = options->kind == OPTION_FLAG;
+        if (!value || args_flag(args, options->name) || (is_flag && !str_eq(value, "true")))
+            continue;
+        strlist_add(&args->names, options->name);
+        strlist_add(&args->values, is_flag ? "" : value);
+    }
+}
+
+bool settings_apply(struct args *completed, const struct args *args, const char *model, struct err *err)
+{
+    static bool warned;
+    *completed = (struct args){ .command = args->command, .verb = args->verb, .help = args->help };
+    strlist_extend(&completed->operands, &args->operands);
+    strlist_extend(&completed->names, &args->names);
+    strlist_extend(&completed->values, &args->values);
+    struct config config;
+    bool ok = config_load(&config, err);
+    for (size_t i = 0; !warned && i < config.warnings.count; i++)
+        out_warn("%s", config.warnings.items[i]);
+    warned = true;
+    add_unset(completed, args->verb ? args->verb->options : NULL, &config, model);
+    add_unset(completed, args->command->options, &config, model);
+    config_release(&config);
+    return ok;
+}

@@ -1,0 +1,9 @@
+/* settings.h: a command line completed from the environment and the config file. */
+#ifndef GFXRUN_CLI_SETTINGS_H
+#define GFXRUN_CLI_SETTINGS_H
+#include "cli/cli.h"
+
+/* Copies args, and adds each option of the command that was not given but has a setting for that model (a stored
+ * name; may be NULL). Warns of unknown keys, once a run. End with args_release either way. */
+bool settings_apply(struct args *completed, const struct args *args, const char *model, struct err *err);
+#endif
