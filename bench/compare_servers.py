@@ -1,0 +1,162 @@
+"""The three servers that bench/compare times, each at its defaults on loopback, behind one interface."""
+
+import contextlib
+import http.client
+import json
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import bare_engine, tools
+
+SAMPLING = {"top_k": 40, "top_p": 0.95, "min_p": 0.05, "repeat_penalty": 1.0, "seed": 1}
+START_SECONDS = 300
+
+
+@dataclass
+class Reply:
+    sent: float
+    first_token: float
+    ended: float
+    prompt_tokens: int
+    tokens: int
+
+    @property
+    def wait(self) -> float:
+        return self.first_token - self.sent
+
+    @property
+    def generation(self) -> float:
+        return (self.tokens - 1) / (self.ended - self.first_token)
+
+
+class Server:
+    """Speaks Ollama's API."""
+
+    name = ""
+    ready_route = "/api/version"
+
+    def __init__(self, program: Path, folder: Path) -> None:
+        self.program, self.folder, self.port, self.started = program, folder, bare_engine.free_port(), 0.0
+        self.env: dict[str, str] = {}
+
+    def command(self) -> list[object]:
+        raise NotImplementedError
+
+    def request(self, prompt: str, tokens: int, temperature: float) -> tuple[str, dict[str, object]]:
+        options = SAMPLING | {"num_predict": tokens, "temperature": temperature}
+        return "/api/generate", {"model": "timed", "prompt": prompt, "raw": True, "options": options}
+
+    def is_ready(self) -> bool:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as link:
+            with contextlib.suppress(OSError):
+                link.request("GET", self.ready_route)
+                return link.getresponse().status == 200
+        return False
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        log = self.folder / f"{self.name}.log"
+        self.started = time.perf_counter()
+        with open(log, "w") as output:
+            child = subprocess.Popen(
+                list(map(str, self.command())), env=os.environ | self.env, stdout=output, stderr=output
+            )
+        try:
+            while not self.is_ready():
+                if child.poll() is not None or time.perf_counter() > self.started + START_SECONDS:
+                    raise RuntimeError(f"{self.name} did not start:\n{log.read_text()[-2000:]}")
+                time.sleep(0.005)
+            yield
+        finally:
+            child.terminate()
+            child.wait()
+
+    def ask(self, prompt: str, tokens: int, temperature: float = 0.8) -> Reply:
+        route, body = self.request(prompt, tokens, temperature)
+        sent, first, last = time.perf_counter(), 0.0, {}
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as link:
+            link.request("POST", route, json.dumps(body), {"Content-Type": "application/json"})
+            for line in link.getresponse():
+                if b"{" in line:
+                    last = json.loads(line.removeprefix(b"data: "))
+                    first = first or time.perf_counter()
+        read = last.get("prompt_eval_count", last.get("tokens_evaluated"))
+        if read is None:
+            raise RuntimeError(f"{self.name} did not finish its answer: {last}")
+        return Reply(
+            sent, first, time.perf_counter(), read, last.get("eval_count", 0) + last.get("tokens_predicted", 0)
+        )
+
+
+class Gfxrun(Server):
+    name = "gfxrun"
+
+    def __init__(self, program: Path, folder: Path, engine: Path, model: Path) -> None:
+        super().__init__(program, folder)
+        self.env = {"GFXRUN_HOME": str(folder / "gfxrun")}
+        self.call("engine", "add", engine)
+        self.call("import", model, "--name", "timed")
+        self.call("run", "timed", "Hello", "--max-tokens", 1)  # proves the stack
+
+    def call(self, *words: object) -> str:
+        return str(tools.call(self.program, *words, env=self.env))
+
+    def command(self) -> list[object]:
+        return [self.program, "serve", "--port", self.port]
+
+    def run_to_first_token(self, prompt: str) -> float:
+        command = [str(self.program), "run", "timed", prompt, "--raw", "--max-tokens", "8"]
+        start = time.perf_counter()
+        with subprocess.Popen(
+            command,
+            env=os.environ | self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        ) as child:
+            assert child.stdout
+            child.stdout.read(1)
+            wait = time.perf_counter() - start
+            child.communicate()
+        if child.returncode:
+            raise RuntimeError("gfxrun run failed")
+        return wait
+
+
+class Bare(Server):
+    name = "llama-server"
+    ready_route = "/health"
+
+    def __init__(self, engine: Path, folder: Path, model: Path) -> None:
+        super().__init__(engine / "llama-server", folder)
+        self.model = model
+
+    def command(self) -> list[object]:
+        return [self.program, "-m", self.model, "--port", self.port]
+
+    def request(self, prompt: str, tokens: int, temperature: float) -> tuple[str, dict[str, object]]:
+        return "/completion", SAMPLING | {
+            "prompt": prompt,
+            "n_predict": tokens,
+            "temperature": temperature,
+            "stream": True,
+        }
+
+
+class Ollama(Server):
+    name = "Ollama"
+
+    def __init__(self, program: Path, folder: Path, model: Path) -> None:
+        super().__init__(program, folder)
+        self.env = {"HOME": str(folder), "OLLAMA_MODELS": str(folder / "ollama"), "OLLAMA_NO_CLOUD": "1"}
+        self.env["OLLAMA_HOST"] = f"127.0.0.1:{self.port}"
+        (folder / "Modelfile").write_text(f'FROM "{model}"\n')
+        with self.running():
+            tools.call(program, "create", "timed", "-f", folder / "Modelfile", env=self.env)
+
+    def command(self) -> list[object]:
+        return [self.program, "serve"]

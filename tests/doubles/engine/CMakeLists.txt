@@ -1,0 +1,12 @@
+add_executable(llama-server ${ENTRY} server.c)
+target_link_libraries(llama-server PRIVATE gfxrun_core)
+if(WIN32)
+  target_link_options(llama-server PRIVATE -municode)
+endif()
+
+add_library(ggml-hip SHARED ggml_hip.c)
+target_link_libraries(ggml-hip PRIVATE test_hipblas test_amdhip64)
+set_target_properties(ggml-hip PROPERTIES SKIP_BUILD_RPATH ON)
+if(WIN32)
+  set_target_properties(ggml-hip PROPERTIES PREFIX "")
+endif()

@@ -1,0 +1,25 @@
+# Libraries with the names and imports of ROCm's, in doubles/hip/. They have no RPATH: where each is found is the test.
+function(rocm_double target source windows_name soname)
+  add_library(${target} SHARED ${source})
+  target_include_directories(${target} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE ${ARGN} gfxrun_core)
+  set_target_properties(${target} PROPERTIES PREFIX "" SKIP_BUILD_RPATH ON C_VISIBILITY_PRESET hidden
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/doubles/hip RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/doubles/hip)
+  if(WIN32)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${windows_name})
+  else()
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${soname} SUFFIX "")
+    target_link_options(${target} PRIVATE -Wl,--exclude-libs,ALL -Wl,--as-needed)
+  endif()
+endfunction()
+
+rocm_double(test_amdhip64 amdhip64.c amdhip64_7 libamdhip64.so.7)
+rocm_double(test_rocblas rocblas.c rocblas librocblas.so.5 test_amdhip64)
+rocm_double(test_hipblas hipblas.c hipblas libhipblas.so.3 test_rocblas)
+
+add_executable(hip-app app.c)
+target_link_libraries(hip-app PRIVATE test_hipblas test_amdhip64)
+set_target_properties(hip-app PROPERTIES SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/doubles/hip)
+if(NOT WIN32)
+  target_link_options(hip-app PRIVATE -Wl,-rpath-link,${PROJECT_BINARY_DIR}/doubles/hip)
+endif()

@@ -1,0 +1,99 @@
+"""`run` on a terminal."""
+
+import json
+
+import pytest
+
+from support import tiny_model
+from support.chat import add_engine, engines_running
+from support.terminal import Terminal
+
+ANSWERED = r"tokens/s"
+
+
+@pytest.fixture
+def start(gfxrun, real_engine, engine_double):
+    add_engine(gfxrun, real_engine, engine_double)
+    terminals = []
+
+    def start(*options, model=None):
+        terminals.append(Terminal(gfxrun, "run", model or tiny_model.cached(), "--temp", "0", *options))
+        return terminals[-1]
+
+    yield start
+    for terminal in terminals:
+        terminal.close()
+
+
+def say(terminal, keys):
+    terminal.enter(keys)
+    terminal.expect(ANSWERED)
+
+
+def saved(gfxrun, terminal, name="talk"):
+    terminal.enter(f"/save {name}\r")
+    terminal.expect("Saved to")
+    messages = json.loads((gfxrun.home / "chats" / f"{name}.json").read_text())["messages"]
+    return [message["content"] for message in messages if message["role"] != "assistant"]
+
+
+def test_typing_pasting_and_commands(gfxrun, start):
+    terminal = start("--max-tokens", "4")
+    terminal.enter("/system Sois brève.\r")
+    terminal.expect("The system prompt is: Sois brève.")
+    say(terminal, "héllo (wörld)x\x7f\r")
+    say(terminal, "if a:\r\tb()\r\rc = 'é'\r")
+    want = ["Sois brève.", "héllo (wörld)", "if a:\n\tb()\n\nc = 'é'"]
+    assert saved(gfxrun, terminal) == want
+
+    terminal.enter("/clear\r")
+    terminal.expect("Cleared")
+    assert saved(gfxrun, terminal, "empty") == want[:1]
+    terminal.enter("/load talk\r")
+    terminal.expect("Loaded 2 turns")
+    terminal.enter("/nope\r")
+    terminal.expect("unknown command /nope")
+    terminal.enter("one\rtwo")
+    terminal.expect("Enter sends this")
+    terminal.expect(r"\.\.\.")
+    terminal.type("\r")
+    terminal.expect(ANSWERED)
+    assert saved(gfxrun, terminal) == [*want, "one\ntwo"]
+    terminal.enter("/bye\r")
+    assert terminal.process.wait(60) == 0
+
+
+@pytest.mark.linux_only
+def test_history_outlasts_the_program(gfxrun, start):
+    terminal = start("--max-tokens", "4")
+    say(terminal, "remember\tthis\r")
+    terminal.enter("\x04")
+    assert terminal.process.wait(60) == 0
+    terminal = start("--max-tokens", "4")
+    say(terminal, "\x1b[A\r")
+    assert saved(gfxrun, terminal) == ["remember\tthis"]
+
+
+def test_ctrl_c_stops_the_answer_and_closing_the_terminal_ends_it(gfxrun, start):
+    terminal = start("--ctx", "65536", model=tiny_model.cached(context=65536))
+    terminal.enter("go on for ever\r")
+    terminal.expect(r"\n[^>]{300}")
+    terminal.type("\x03")
+    terminal.expect(r"\[stopped\]")
+    assert saved(gfxrun, terminal) == ["go on for ever"]
+    terminal.expect(">>>")
+    terminal.close()
+    terminal.process.wait(60)
+    assert gfxrun.windows or not engines_running(gfxrun)
+
+
+@pytest.mark.linux_only
+def test_old_turns_leave_the_prompt_but_not_the_record(gfxrun, start):
+    terminal = start("--ctx", "256", "--max-tokens", "4")
+    messages = [f"{number} " + "x y " * 30 for number in range(4)]
+    for message in messages:
+        say(terminal, message + "\r")
+    assert "outgrew the context of 256 tokens" in terminal.text
+    terminal.enter("x y " * 200 + "\r")
+    terminal.expect("the context holds 256")
+    assert saved(gfxrun, terminal) == messages

@@ -1,0 +1,26 @@
+/* A client's bytes, through the parser and the guard. */
+#include "server/duration.h"
+#include "server/guard.h"
+#include "server/request.h"
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
+{
+    static const struct guard guard = { .key_hash = "no key has this hash" };
+    struct request request;
+    enum request_event event = REQUEST_MORE;
+    request_init(&request);
+    for (size_t at = 0, used; (at < len || event == REQUEST_HEAD) && event != REQUEST_BAD; at += used) {
+        event = request_feed(&request, (const char *)bytes + at, MIN_OF(len - at, 1 + len % 61), &used, NULL);
+        if (event != REQUEST_HEAD)
+            continue;
+        if (guard_check(&guard, NULL, &request.headers, &(struct err){ 0 }) == 0)
+            abort();
+        char *value = request_query(request.query, "a");
+        if (value)
+            duration_parse(value, &(int64_t){ 0 }, NULL);
+        free(value);
+    }
+    request_release(&request);
+    return 0;
+}

@@ -1,0 +1,30 @@
+"""Real pretrained models. A test that asks for one is skipped where Hugging Face cannot be reached."""
+
+import json
+from pathlib import Path
+
+from support import engines, product, tools
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2 = "openai-community/gpt2"
+FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+
+
+def folder(repo: str) -> Path:
+    """The model as Transformers saves it."""
+    return [tools.hf_file(repo, name) for name in FILES][-1].parent
+
+
+def smollm2(quantize: str = "Q8_0") -> Path:
+    """SmolLM2-135M-Instruct as a GGUF that gfxrun converted. Do not change the file."""
+    source = folder(SMOLLM2)
+
+    def make(target: Path) -> None:
+        program = product.build("linux", "gfxrun") / "gfxrun"
+        env = {"GFXRUN_HOME": str(target / "home")}
+        tools.call(program, "engine", "add", engines.debian_engine(), env=env)
+        tools.call(program, "import", source, "--name", "smollm2", "--quantize", quantize, env=env)
+        listed = json.loads(tools.call(program, "list", "--json", env=env))["models"]
+        Path(next(model["path"] for model in listed if model["name"] == "smollm2")).rename(target / "smollm2.gguf")
+
+    return tools.cached(f"smollm2-{quantize}", make) / "smollm2.gguf"
