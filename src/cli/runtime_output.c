@@ -11,7 +11,7 @@ static void discover(struct runtime_set *runtimes)
 {
     struct engine_set engines;
     engine_set_load(&engines, NULL);
-    const struct engine *active = engine_set_find(&engines, engines.active);
+    const struct engine *active = engine_set_find(&engines, engines.choice.active);
     runtime_set_discover(runtimes, active ? &active->dirs : NULL, NULL);
     engine_set_release(&engines);
 }

@@ -66,7 +66,7 @@ bool engine_from_dir(struct engine *engine, const char *path, const char *name, 
         *engine = (struct engine){ .name = str_dup(name ? name : info.version),
                                    .version = str_dup(info.version),
                                    .build = info.build,
-                                   .source = str_dup("added") };
+                                   .source = str_dup(SOURCE_ADDED) };
         strlist_take(&engine->dirs, path_dir(server));
     }
     engine_info_release(&info);

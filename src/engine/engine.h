@@ -4,33 +4,29 @@
 #define GFXRUN_ENGINE_H
 #include "base/progress.h"
 #include "base/strlist.h"
+#include "home/roster.h"
 
 struct engine {
     char *name;
     char *version;       /* as people say it: "0.7.0", "b9222" */
     int64_t build;       /* llama.cpp's build number; 0 if unknown */
     struct strlist dirs; /* absolute, each with a llama-server in it; at least one */
-    char *source;        /* "added" for a user's folder, which gfxrun never deletes; else the installer's word */
+    char *source;        /* SOURCE_ADDED, else the installer's word */
 };
 
 struct engine_set {
     struct engine *items;
     size_t count;
-    char *active, *previous; /* names; may be NULL */
-    bool pinned;
+    struct roster_choice choice;
 };
 
+extern const struct roster engine_roster;
+
+/* Stores it, as roster_put does. */
+bool engine_register(const struct engine *engine, struct err *err);
 /* Release the set either way. */
 bool engine_set_load(struct engine_set *set, struct err *err);
-/* Loads, calls change and saves if it returns true, all under a lock. */
-bool engine_set_change(bool (*change)(struct engine_set *set, void *context, struct err *err), void *context,
-                       struct err *err);
 struct engine *engine_set_find(const struct engine_set *set, const char *name); /* NULL for none, or a NULL name */
-/* Copies engine in, replacing one of the same name. The first engine becomes the active one. */
-void engine_set_put(struct engine_set *set, const struct engine *engine);
-/* Makes it active, and the one that was active the previous. */
-void engine_set_activate(struct engine_set *set, const char *name);
-void engine_set_remove(struct engine_set *set, const char *name);
 void engine_set_release(struct engine_set *set);
 
 /* Describes the engine in a folder by asking it; registers nothing. `path` may also be the llama-server itself, or

@@ -47,7 +47,7 @@ char *hub_quantizer(struct err *err)
 {
     struct engine_set engines;
     bool loaded = engine_set_load(&engines, err);
-    const struct engine *engine = loaded ? engine_set_find(&engines, engines.active) : NULL;
+    const struct engine *engine = loaded ? engine_set_find(&engines, engines.choice.active) : NULL;
     char *tool = engine ? engine_tool(engine, "llama-quantize") : NULL;
     if (loaded && !tool) {
         err_set(err, ERR_UNSUPPORTED, "quantizing needs llama-quantize, and %s",

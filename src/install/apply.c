@@ -185,7 +185,7 @@ static bool register_runtime(const struct plan *plan, const char *dir, struct er
     char *version = therock_file_version(first->name);
     if (version)
         str_take(&runtime.version, version);
-    ok = ok && shelf_put_runtime(&runtime, err);
+    ok = ok && runtime_register(&runtime, err);
     runtime_release(&runtime);
     return ok;
 }
@@ -230,9 +230,9 @@ static bool install_engine(const struct plan *plan, const struct progress *progr
 {
     struct engine engine = { 0 };
     bool ok = start_engine(&engine, plan, err) && install_part(&engine, &plan->base, progress, err) &&
-              (!engine.dirs.count || shelf_put_engine(&engine, err)) &&
+              (!engine.dirs.count || engine_register(&engine, err)) &&
               install_part(&engine, &plan->rocm, progress, err) && install_runtime(plan, progress, err) &&
-              shelf_put_engine(&engine, err);
+              engine_register(&engine, err);
     if (ok && (plan_package(plan, 0) == &plan->base.package || plan_package(plan, 0) == &plan->rocm.package))
         progress_note(progress, "installed engine %s", plan->engine);
     engine_release(&engine);

@@ -2,6 +2,7 @@
 #ifndef GFXRUN_INSTALL_CATALOG_H
 #define GFXRUN_INSTALL_CATALOG_H
 #include "base/json.h"
+#include "home/roster.h"
 #include "os/system.h"
 
 #define SOURCE_UPSTREAM "llama.cpp"
@@ -9,7 +10,6 @@
 #define SOURCE_DEBIAN "debian"
 #define SOURCE_ARCHIVE "archive" /* a file of the user's */
 #define SOURCE_AMD "amd"
-#define SOURCE_ADDED "added"
 
 /* One top-level entry of the data file. */
 yyjson_val *catalog_get(const char *key);

@@ -243,7 +243,7 @@ static bool put_in_place(struct engine *engine, const char *staged, struct err *
         return true;
     char *dir = home_path("engines/%s", engine->name);
     str_take(&engine->dirs.items[0], path_join(dir, "bin"));
-    bool ok = staging_commit(staged, dir, err) && shelf_put_engine(engine, err);
+    bool ok = staging_commit(staged, dir, err) && engine_register(engine, err);
     free(dir);
     return ok;
 }

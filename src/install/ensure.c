@@ -31,7 +31,7 @@ static bool check_registered(bool *ready, const struct progress *progress, struc
 static bool adopt(bool need_gpu, const struct progress *progress)
 {
     struct engine engine = { 0 };
-    bool adopted = found_engine(&engine, need_gpu, progress) && shelf_put_engine(&engine, NULL);
+    bool adopted = found_engine(&engine, need_gpu, progress) && engine_register(&engine, NULL);
     if (adopted)
         progress_note(progress, "using the llama.cpp %s in '%s'", engine.version, engine.dirs.items[0]);
     engine_release(&engine);

@@ -28,11 +28,11 @@ static struct shelf_item *add_item(struct shelf *shelf, const char *name, const 
     return item;
 }
 
-static void set_choice(struct shelf *shelf, const char *active, const char *previous, bool pinned)
+static void set_choice(struct shelf *shelf, const struct roster_choice *choice)
 {
-    shelf->active = active ? shelf_find(shelf, active, NULL) : NULL;
-    shelf->previous = previous ? shelf_find(shelf, previous, NULL) : NULL;
-    shelf->pinned = pinned;
+    shelf->active = choice->active ? shelf_find(shelf, choice->active, NULL) : NULL;
+    shelf->previous = choice->previous ? shelf_find(shelf, choice->previous, NULL) : NULL;
+    shelf->pinned = choice->pinned;
 }
 
 static bool load_engines(struct shelf *shelf, struct err *err)
@@ -47,7 +47,7 @@ static bool load_engines(struct shelf *shelf, struct err *err)
         for (size_t d = 0; d < engine->dirs.count; d++)
             item->present = item->present || has_server(engine->dirs.items[d]);
     }
-    set_choice(shelf, set.active, set.previous, set.pinned);
+    set_choice(shelf, &set.choice);
     engine_set_release(&set);
     return ok;
 }
@@ -62,7 +62,7 @@ static bool load_runtimes(struct shelf *shelf, struct err *err)
         strlist_add(&item->dirs, runtime->root);
         item->present = runtime_is_present(runtime);
     }
-    set_choice(shelf, set.active, set.previous, set.pinned);
+    set_choice(shelf, &set.choice);
     runtime_set_release(&set);
     return ok;
 }
@@ -185,7 +185,7 @@ void shelf_runtime_targets(const char *name, struct strlist *targets)
     struct runtime_set set = { 0 };
     struct strlist built = { 0 };
     const struct runtime *runtime =
-        runtime_set_load(&set, NULL) ? runtime_set_find(&set, name ? name : set.active) : NULL;
+        runtime_set_load(&set, NULL) ? runtime_set_find(&set, name ? name : set.choice.active) : NULL;
     if (runtime && !str_eq(runtime->source, SOURCE_ADDED))
         kernels_runtime_targets(runtime, &built);
     for (size_t i = 0; i < built.count; i++)
@@ -221,9 +221,9 @@ char *shelf_runtime_for(const char *series, const struct strlist *targets)
     char *name = NULL;
     if (shelf_load(&engines, SHELF_ENGINES, NULL) && runtime_set_load(&set, NULL)) {
         /* The runtime that the user pinned, or chose or updated to for this series, stays. */
-        const struct runtime *runtime = runtime_set_find(&set, set.active);
+        const struct runtime *runtime = runtime_set_find(&set, set.choice.active);
         bool stays = serves(runtime, targets) &&
-                     (set.pinned || version_in_series(runtime->version, series) ||
+                     (set.choice.pinned || version_in_series(runtime->version, series) ||
                       (str_eq(shelf_rocm_series(engines.active), series) && !is_users_and_older(runtime, series)));
         runtime = stays ? runtime : newest_of_series(&set, series, targets);
         name = runtime ? str_dup(runtime->name) : NULL;

@@ -46,9 +46,6 @@ bool shelf_pin(enum shelf_kind kind, bool pinned, const struct progress *progres
 /* Deletes the files too, unless they are the user's. */
 bool shelf_remove(enum shelf_kind kind, const char *name, const struct progress *progress, struct err *err);
 
-/* For the installer. Both replace an entry of the same name. */
-bool shelf_put_engine(const struct engine *engine, struct err *err);
-bool shelf_put_runtime(const struct runtime *runtime, struct err *err);
 /* Whether an engine that we installed has that folder, whole. */
 bool shelf_has_part(const char *engine, const char *folder);
 /* The ROCm series in the name of an engine's ROCm folder: "" if it needs no runtime, NULL if it has no such folder. */

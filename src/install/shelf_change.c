@@ -7,57 +7,9 @@
 #include "stack/launch.h"
 #include <stdlib.h>
 
-struct edit {
-    enum { EDIT_PUT, EDIT_ACTIVATE, EDIT_PIN, EDIT_REMOVE } action;
-    const void *entry; /* EDIT_PUT: a struct engine or a struct runtime */
-    const char *name;
-    bool pinned;
-};
-
-static bool edit_engines(struct engine_set *set, void *context, struct err *err)
+static const struct roster *roster_of(enum shelf_kind kind)
 {
-    (void)err;
-    const struct edit *edit = context;
-    if (edit->action == EDIT_PUT)
-        engine_set_put(set, edit->entry);
-    else if (edit->action == EDIT_PIN)
-        set->pinned = edit->pinned;
-    else if (edit->action == EDIT_REMOVE)
-        engine_set_remove(set, edit->name);
-    else if (engine_set_find(set, edit->name))
-        engine_set_activate(set, edit->name);
-    return true;
-}
-
-static bool edit_runtimes(struct runtime_set *set, void *context, struct err *err)
-{
-    (void)err;
-    const struct edit *edit = context;
-    if (edit->action == EDIT_PUT)
-        runtime_set_put(set, edit->entry);
-    else if (edit->action == EDIT_PIN)
-        set->pinned = edit->pinned;
-    else if (edit->action == EDIT_REMOVE)
-        runtime_set_remove(set, edit->name);
-    else if (runtime_set_find(set, edit->name))
-        runtime_set_activate(set, edit->name);
-    return true;
-}
-
-static bool apply(enum shelf_kind kind, struct edit edit, struct err *err)
-{
-    return kind == SHELF_ENGINES ? engine_set_change(edit_engines, &edit, err)
-                                 : runtime_set_change(edit_runtimes, &edit, err);
-}
-
-bool shelf_put_engine(const struct engine *engine, struct err *err)
-{
-    return apply(SHELF_ENGINES, (struct edit){ .action = EDIT_PUT, .entry = engine }, err);
-}
-
-bool shelf_put_runtime(const struct runtime *runtime, struct err *err)
-{
-    return apply(SHELF_RUNTIMES, (struct edit){ .action = EDIT_PUT, .entry = runtime }, err);
+    return kind == SHELF_ENGINES ? &engine_roster : &runtime_roster;
 }
 
 /* A name that the user gave replaces an earlier folder of theirs; nothing else is replaced. */
@@ -79,7 +31,7 @@ static char *add_engine(const struct shelf *shelf, const char *path, const char 
     struct engine engine = { 0 };
     bool ok = engine_from_dir(&engine, path, name, progress, err) &&
               name_is_free(shelf, engine.name, engine.dirs.items[0], name != NULL, err) &&
-              shelf_put_engine(&engine, err);
+              engine_register(&engine, err);
     char *added = ok ? str_dup(engine.name) : NULL;
     engine_release(&engine);
     return added;
@@ -89,7 +41,7 @@ static char *add_runtime(const struct shelf *shelf, const char *path, const char
 {
     struct runtime runtime = { 0 };
     bool ok = runtime_from_dir(&runtime, path, name, err) &&
-              name_is_free(shelf, runtime.name, runtime.root, name != NULL, err) && shelf_put_runtime(&runtime, err);
+              name_is_free(shelf, runtime.name, runtime.root, name != NULL, err) && runtime_register(&runtime, err);
     char *added = ok ? str_dup(runtime.name) : NULL;
     runtime_release(&runtime);
     return added;
@@ -126,7 +78,7 @@ static bool activate(const struct shelf *shelf, const struct shelf_item *item, c
         progress_note(progress, "%s %s is already in use", noun, item->name);
         return true;
     }
-    if (!apply(shelf->kind, (struct edit){ .action = EDIT_ACTIVATE, .name = item->name }, err))
+    if (!roster_activate(roster_of(shelf->kind), item->name, err))
         return false;
     progress_note(progress, "now using %s %s", noun, item->name);
     return true;
@@ -183,7 +135,7 @@ bool shelf_pin(enum shelf_kind kind, bool pinned, const struct progress *progres
         err_set(err, ERR_NOT_FOUND, "no %s is in use", shelf_noun(kind));
         err_next_step(err, "run: gfxrun %s install", shelf_noun(kind));
     }
-    ok = ok && shelf.active && apply(kind, (struct edit){ .action = EDIT_PIN, .pinned = pinned }, err);
+    ok = ok && shelf.active && roster_pin(roster_of(kind), pinned, err);
     if (ok)
         progress_note(progress, "%s %s is %s", shelf_noun(kind), shelf.active->name,
                       pinned ? "pinned: neither update nor setup will replace it" : "not pinned");
@@ -220,8 +172,7 @@ static bool remove_item(const struct shelf *shelf, const struct shelf_item *item
     }
     /* The files go first: where a running program holds them, the entry must stay. */
     char *folder = own_folder(shelf->kind, item);
-    bool ok = (!folder || staging_discard(folder, err)) &&
-              apply(shelf->kind, (struct edit){ .action = EDIT_REMOVE, .name = item->name }, err);
+    bool ok = (!folder || staging_discard(folder, err)) && roster_remove(roster_of(shelf->kind), item->name, err);
     if (ok) {
         launch_prune();
         progress_note(progress, "removed %s %s%s", noun, item->name,

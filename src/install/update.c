@@ -31,7 +31,7 @@ static bool gate_runtimes(struct gate *gate, const struct shelf_item *from, cons
     struct engine_set set = { 0 };
     bool ok = engine_set_load(&set, err);
     struct stack_wish before = { .backend = "rocm",
-                                 .engine = engine_set_find(&set, set.active),
+                                 .engine = engine_set_find(&set, set.choice.active),
                                  .runtime = from->name };
     struct stack_wish after = before;
     after.runtime = to->name;

@@ -165,15 +165,14 @@ bool runtime_set_discover(struct runtime_set *set, const struct strlist *engine_
     struct runtime_set registered;
     bool ok = runtime_set_load(&registered, err);
     struct discovery discovery = { .set = set, .registered = &registered };
-    *set = (struct runtime_set){ .active = str_dup(registered.active),
-                                 .previous = str_dup(registered.previous),
-                                 .pinned = registered.pinned };
+    *set = (struct runtime_set){ 0 };
+    roster_choice_copy(&set->choice, &registered.choice);
     os_library_dirs(&discovery.system_dirs);
 
     for (size_t i = 0; engine_dirs && i < engine_dirs->count; i++)
         look_in_dir(&discovery, engine_dirs->items[i], "engine");
-    add_registered(set, runtime_set_find(&registered, registered.active));
-    add_registered(set, runtime_set_find(&registered, registered.previous));
+    add_registered(set, runtime_set_find(&registered, registered.choice.active));
+    add_registered(set, runtime_set_find(&registered, registered.choice.previous));
     for (size_t i = registered.count; i > 0; i--)
         add_registered(set, &registered.items[i - 1]);
     look_at_installs(&discovery);

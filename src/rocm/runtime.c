@@ -249,7 +249,7 @@ bool runtime_from_dir(struct runtime *runtime, const char *path, const char *nam
         return err_next_step(err, "name the folder of an unpacked ROCm for this OS, or run: gfxrun runtime install");
     }
     runtime->name = name ? str_dup(name) : default_name(runtime);
-    runtime->source = str_dup("added");
+    runtime->source = str_dup(SOURCE_ADDED);
     return true;
 }
 

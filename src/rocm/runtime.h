@@ -3,12 +3,13 @@
 #ifndef GFXRUN_ROCM_RUNTIME_H
 #define GFXRUN_ROCM_RUNTIME_H
 #include "base/json.h"
+#include "home/roster.h"
 
 struct runtime {
     char *name;
     char *version; /* ROCm's, such as "7.14.0"; NULL if the tree does not say */
     char *root;    /* absolute */
-    /* Registered: "added" for a user's folder, which gfxrun never deletes; else the installer's word.
+    /* Registered: SOURCE_ADDED, else the installer's word.
      * Discovered: "engine", "environment" (HIP_PATH, ROCM_PATH, the library path), "hip-sdk", "opt", "wheel",
      * "system" (the distribution's) or "driver" (System32). */
     char *source;
@@ -22,21 +23,16 @@ struct runtime {
 struct runtime_set {
     struct runtime *items;
     size_t count;
-    char *active, *previous; /* names; may be NULL */
-    bool pinned;
+    struct roster_choice choice;
 };
 
+extern const struct roster runtime_roster;
+
+/* Stores where it is, as roster_put does. */
+bool runtime_register(const struct runtime *runtime, struct err *err);
 /* The registered ones. Release the set either way. */
 bool runtime_set_load(struct runtime_set *set, struct err *err);
-/* Loads, calls change and saves if it returns true, all under a lock. */
-bool runtime_set_change(bool (*change)(struct runtime_set *set, void *context, struct err *err), void *context,
-                        struct err *err);
 struct runtime *runtime_set_find(const struct runtime_set *set, const char *name); /* NULL for none, or a NULL name */
-/* Copies runtime in, replacing one of the same name. The first runtime becomes the active one. */
-void runtime_set_put(struct runtime_set *set, const struct runtime *runtime);
-/* Makes it active, and the one that was active the previous. */
-void runtime_set_activate(struct runtime_set *set, const char *name);
-void runtime_set_remove(struct runtime_set *set, const char *name);
 void runtime_set_release(struct runtime_set *set);
 
 /* Every runtime on this machine, once each and under names that differ, likeliest first: those in engine_dirs (may be
@@ -46,7 +42,7 @@ bool runtime_set_discover(struct runtime_set *set, const struct strlist *engine_
 
 /* Describes the runtime in a folder; registers nothing. `path` may be the tree's root, its bin or lib, a flat folder of
  * libraries, a Python environment or its site-packages, or a folder with AMD's wheels unpacked in it. A NULL name is
- * made from the version or the folder. The source is "added". Release runtime either way. */
+ * made from the version or the folder. The source is SOURCE_ADDED. Release runtime either way. */
 bool runtime_from_dir(struct runtime *runtime, const char *path, const char *name, struct err *err);
 void runtime_copy(struct runtime *copy, const struct runtime *runtime);
 void runtime_release(struct runtime *runtime);

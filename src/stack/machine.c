@@ -207,8 +207,8 @@ bool machine_read(struct machine *machine, const struct stack_wish *wish, struct
     struct engine_set engines = { 0 };
     struct runtime_search runtimes = { .wished = wish->runtime };
     bool ok = wish->engine || engine_set_load(&engines, err);
-    const struct engine *first = wish->engine ? wish->engine : engine_set_find(&engines, engines.active);
-    const struct engine *previous = engines.pinned ? NULL : engine_set_find(&engines, engines.previous);
+    const struct engine *first = wish->engine ? wish->engine : engine_set_find(&engines, engines.choice.active);
+    const struct engine *previous = engines.choice.pinned ? NULL : engine_set_find(&engines, engines.choice.previous);
     if (ok && !first) {
         err_set(err, ERR_NOT_FOUND, "no engine is installed");
         ok = err_next_step(err, "run: gfxrun setup");

@@ -182,7 +182,7 @@ bool session_open(struct session *session, const struct session_request *request
 bool session_has_engine(void)
 {
     struct engine_set set;
-    bool has = engine_set_load(&set, NULL) && engine_set_find(&set, set.active);
+    bool has = engine_set_load(&set, NULL) && engine_set_find(&set, set.choice.active);
     engine_set_release(&set);
     return has;
 }

@@ -129,7 +129,7 @@ static char *engine_fingerprint(void)
 {
     struct engine_set set;
     uint64_t hash = HASH_START;
-    const struct engine *active = engine_set_load(&set, NULL) ? engine_set_find(&set, set.active) : NULL;
+    const struct engine *active = engine_set_load(&set, NULL) ? engine_set_find(&set, set.choice.active) : NULL;
     for (size_t i = 0; active && i < active->dirs.count; i++) {
         uint64_t files = engine_dir_fingerprint(active->dirs.items[i]);
         hash = hash_bytes(hash, &files, sizeof files);

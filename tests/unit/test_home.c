@@ -1,0 +1,104 @@
+/* The home's folder and its lists of versions. */
+#include "check.h"
+
+#include "home/home.h"
+#include "home/roster.h"
+#include <uv.h>
+
+static bool has_source(yyjson_val *entry)
+{
+    return json_str(entry, "source") != NULL;
+}
+
+static const struct roster things = { .list = "things", .version = 1, .is_whole = has_source };
+
+static char *enter_new_home(void)
+{
+    char *dir = temp_dir_make();
+    uv_os_setenv("GFXRUN_HOME", dir);
+    return dir;
+}
+
+/* "+a" puts, "-a" removes, "=a" activates and "!" pins. */
+static bool take_step(const char *step, struct err *err)
+{
+    if (*step == '-')
+        return roster_remove(&things, step + 1, err);
+    if (*step != '+')
+        return *step == '=' ? roster_activate(&things, step + 1, err) : roster_pin(&things, true, err);
+    yyjson_mut_val *entry;
+    yyjson_mut_doc *doc = json_new(&entry);
+    json_add_str(doc, entry, "name", step + 1);
+    json_add_str(doc, entry, "source", SOURCE_ADDED);
+    bool ok = roster_put(&things, entry, err);
+    yyjson_mut_doc_free(doc);
+    return ok;
+}
+
+static void add_name(void *names, yyjson_val *entry)
+{
+    buf_adds(names, json_str(entry, "name"));
+}
+
+static void test_the_choice_follows_each_change(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name, *steps, *names, *active, *previous;
+        bool pinned;
+    } cases[] = {
+        { "the first is active", "+a +b", "ab", "a", NULL, false },
+        { "a name is replaced in place, in any case", "+a +b +A", "Ab", "A", NULL, false },
+        { "switching twice keeps the way back", "+a +b =B =b", "ab", "b", "a", false },
+        { "the previous succeeds, unpinned", "+a +b +c =b ! -b", "ac", "a", NULL, false },
+        { "else the last added", "+a +b +c -a", "bc", "c", NULL, false },
+        { "the previous is forgotten", "+a +b =b ! -a", "b", "b", NULL, true },
+        { "none is left", "+a -a", "", NULL, NULL, false },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *home = enter_new_home();
+        struct strlist steps = { 0 };
+        struct roster_choice choice;
+        struct buf names = { 0 };
+        strlist_split(&steps, cases[i].steps, " ");
+        for (size_t s = 0; s < steps.count; s++)
+            CHECK_TRUE(cases[i].name, take_step(steps.items[s], NULL));
+        CHECK_TRUE(cases[i].name, !take_step("=absent", NULL));
+        CHECK_TRUE(cases[i].name, roster_load(&things, &choice, add_name, &names, NULL));
+        CHECK_STR(cases[i].name, cases[i].names, buf_str(&names));
+        CHECK_STR(cases[i].name, cases[i].active, choice.active);
+        CHECK_STR(cases[i].name, cases[i].previous, choice.previous);
+        CHECK_INT(cases[i].name, cases[i].pinned, choice.pinned);
+        buf_release(&names);
+        roster_choice_release(&choice);
+        strlist_release(&steps);
+        temp_dir_remove(home);
+    }
+}
+
+static void test_a_list_that_cannot_be_read_is_left_as_it_is(void **state)
+{
+    (void)state;
+    static const char *const texts[] = { "{\"version\": 2}", "{\"version\": 1, \"things\": {\"name\": \"a\"}}",
+                                         "{\"version\": 1, \"things\": [{\"name\": \"a\"}]}" };
+    char *home = enter_new_home(), *path = home_path("things.json");
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        struct err err = { 0 };
+        os_write_file(path, texts[i], strlen(texts[i]), NULL);
+        CHECK_TRUE(texts[i], !take_step("+b", &err) && err.next_step[0]);
+        char *text = os_read_text(path, KIB, NULL);
+        CHECK_STR("untouched", texts[i], text);
+        free(text);
+    }
+    free(path);
+    temp_dir_remove(home);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_the_choice_follows_each_change),
+        cmocka_unit_test(test_a_list_that_cannot_be_read_is_left_as_it_is),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
