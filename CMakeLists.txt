@@ -34,7 +34,8 @@ function(gfxrun_program name)
   endif()
 endfunction()
 
-gfxrun_program(gfxrun)
+# Linked from every object, so that two files that define one name are an error and not a silent choice.
+gfxrun_program(gfxrun $<TARGET_OBJECTS:gfxrun_core>)
 include(cmake/install.cmake)
 add_subdirectory(tests EXCLUDE_FROM_ALL)
 
