@@ -1,6 +1,7 @@
 #include "cli/stack_output.h"
 #include "base/str.h"
 #include "cli/output.h"
+#include "gpu/mask.h"
 #include "stack/launch.h"
 #include <stdlib.h>
 
@@ -33,7 +34,7 @@ static void print_notes(const struct stack *stack, size_t number, const char *ea
     struct strlist settings = { 0 };
     for (size_t i = 0; i < stack->env.count; i++) {
         const char *item = stack->env.items[i];
-        if (!str_eq(item, LAUNCH_HIDE_HIP) && !str_eq(item, LAUNCH_HIDE_VULKAN))
+        if (!str_eq(item, GPU_HIDE_HIP) && !str_eq(item, GPU_HIDE_VULKAN))
             strlist_addf(&settings, "%s%s", item, str_contains(item, "=") ? "" : " unset");
     }
     char *with = strlist_join(&settings, ", ");

@@ -4,6 +4,7 @@
 #include "base/rng.h"
 #include "base/str.h"
 #include "engine/log.h"
+#include "gpu/mask.h"
 #include "home/home.h"
 #include "home/state.h"
 #include "os/env.h"
@@ -59,11 +60,8 @@ static bool ask(const struct engine_command *command, const char *flag, unsigned
     struct engine_spawn prepared;
     strlist_add(&args, flag);
     engine_spawn_prepare(&prepared, command, &args);
-    /* Even --version starts every backend, and one may crash on a GPU that a stack would hide. */
-    if (!str_eq(flag, "--list-devices")) {
-        os_env_set(&prepared.env, "HIP_VISIBLE_DEVICES", "-1");
-        os_env_set(&prepared.env, "GGML_VK_VISIBLE_DEVICES", "");
-    }
+    if (!str_eq(flag, "--list-devices"))
+        gpu_masks_hide_all(&prepared.env);
     bool ok = os_process_run(&prepared.spawn, timeout_ms, progress, result, err);
     engine_spawn_release(&prepared);
     strlist_release(&args);

@@ -145,6 +145,12 @@ void gpu_masks_select(struct strlist *env, enum os_kind os, const int *hip_indic
     buf_release(&value);
 }
 
+void gpu_masks_hide_all(struct strlist *env)
+{
+    os_env_apply(env, GPU_HIDE_HIP);
+    os_env_apply(env, GPU_HIDE_VULKAN);
+}
+
 void gpu_masks_clear(struct strlist *env)
 {
     remove_masks(env);

@@ -3,6 +3,10 @@
 #define GFXRUN_GPU_MASK_H
 #include "gpu/survey.h"
 
+/* Entries of an environment that leave llama.cpp no GPU of that kind. */
+#define GPU_HIDE_HIP "HIP_VISIBLE_DEVICES=-1"
+#define GPU_HIDE_VULKAN "GGML_VK_VISIBLE_DEVICES="
+
 /* Borrowed. NULL is unset, which is not the same as empty. */
 struct gpu_masks {
     const char *rocr, *hip, *cuda; /* ROCR_, HIP_ and CUDA_VISIBLE_DEVICES */
@@ -31,6 +35,9 @@ enum os_answer gpu_masks_show(const struct gpu_masks *masks, const struct gpu_su
 const char *gpu_mask_variable(enum os_kind os);
 /* Replaces every mask in env with one that leaves just these unmasked HIP indices. */
 void gpu_masks_select(struct strlist *env, enum os_kind os, const int *hip_indices, size_t count);
+/* For a run that needs no GPU: llama.cpp starts every backend even so, and one may crash on a GPU that is not proved.
+ */
+void gpu_masks_hide_all(struct strlist *env);
 /* Removes every HIP mask and every HSA_OVERRIDE_GFX_VERSION from env. */
 void gpu_masks_clear(struct strlist *env);
 

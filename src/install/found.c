@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "base/str.h"
 #include "engine/info.h"
+#include "gpu/mask.h"
 #include "install/catalog.h"
 #include "install/staging.h"
 #include "os/cpu.h"
@@ -25,15 +26,18 @@ bool engine_log_lacks_extension(const char *log, const char *extension)
 static bool is_slow(const char *dir, const struct progress *progress)
 {
     char *server = engine_dir_tool(dir, "llama-server");
-    struct strlist args = { 0 };
+    struct strlist args = { 0 }, env = { 0 };
     struct os_run run = { 0 };
+    engine_env(&env);
+    gpu_masks_hide_all(&env);
     strlist_split(&args, "-v --host 127.0.0.1 --port 0 -m", " ");
     strlist_take(&args, staging_path());
     bool slow = server &&
-                engine_command_run(&(struct engine_command){ .program = server }, &args, ENGINE_ASK_TIMEOUT_MS,
-                                   progress, &run, NULL) &&
+                engine_command_run(&(struct engine_command){ .program = server, .env = &env }, &args,
+                                   ENGINE_ASK_TIMEOUT_MS, progress, &run, NULL) &&
                 engine_log_lacks_extension(run.output, os_cpu_vector_extension());
     free(run.output);
+    strlist_release(&env);
     strlist_release(&args);
     free(server);
     return slow;

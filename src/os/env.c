@@ -82,6 +82,13 @@ void os_env_set(struct strlist *env, const char *name, const char *value)
         strlist_take(env, entry);
 }
 
+void os_env_apply(struct strlist *env, const char *change)
+{
+    char *name = str_ndup(change, strcspn(change, "="));
+    os_env_set(env, name, str_after(change, "="));
+    free(name);
+}
+
 void os_env_prepend(struct strlist *env, const char *name, const char *dir)
 {
     const char *old = os_env_get(env, name);

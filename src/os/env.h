@@ -13,6 +13,8 @@ bool os_getenv_flag(const char *name);
 void os_env_current(struct strlist *env);
 const char *os_env_get(const struct strlist *env, const char *name);       /* borrowed; NULL if unset */
 void os_env_set(struct strlist *env, const char *name, const char *value); /* NULL removes it */
+/* The same from "NAME=value"; "NAME" alone removes it. */
+void os_env_apply(struct strlist *env, const char *change);
 void os_env_remove_prefix(struct strlist *env, const char *prefix);
 /* Puts dir first in a list such as PATH. */
 void os_env_prepend(struct strlist *env, const char *name, const char *dir);

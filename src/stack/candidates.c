@@ -100,7 +100,7 @@ static struct candidate *add_devices(struct maker *maker, const struct selection
         candidate->masked = true;
     }
     if (!str_eq(first->backend, "rocm"))
-        strlist_add_unique(&stack->env, LAUNCH_HIDE_HIP);
+        strlist_add_unique(&stack->env, GPU_HIDE_HIP);
     return candidate;
 }
 

@@ -10,19 +10,10 @@
 
 #define SOFTWARE_MICRO_BATCH 8
 
-static void apply_changes(const struct strlist *changes, struct strlist *env)
-{
-    for (size_t i = 0; i < changes->count; i++) {
-        const char *change = changes->items[i];
-        char *name = str_ndup(change, strcspn(change, "="));
-        os_env_set(env, name, str_after(change, "="));
-        free(name);
-    }
-}
-
 void launch_apply_env(const struct stack *stack, struct strlist *env)
 {
-    apply_changes(&stack->env, env);
+    for (size_t i = 0; i < stack->env.count; i++)
+        os_env_apply(env, stack->env.items[i]);
     for (size_t i = stack->library_dirs.count; i-- > 0;)
         if (!str_eq(stack->library_dirs.items[i], stack->engine_dir)) /* it has a llama.cpp, which is ours alone */
             os_env_prepend(env, os_platform.library_path, stack->library_dirs.items[i]);

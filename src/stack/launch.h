@@ -6,9 +6,6 @@
 
 /* The HIP runtime on Windows: DLLs that only work as a set, and that the driver also puts in System32. */
 #define LAUNCH_HIP_DLLS "amdhip64*.dll amd_comgr*.dll rocm_kpack*.dll hiprtc*.dll"
-/* Items for a stack's env. */
-#define LAUNCH_HIDE_HIP "HIP_VISIBLE_DEVICES=-1"
-#define LAUNCH_HIDE_VULKAN "GGML_VK_VISIBLE_DEVICES="
 
 /* Applies the stack's masks, overrides and library folders to any program's environment. */
 void launch_apply_env(const struct stack *stack, struct strlist *env);

@@ -113,7 +113,7 @@ static bool look_closer(struct listing *listing, const struct route *route, cons
     } else if (failed && !fault_is(&listing->fault, "gpu-hang")) {
         ok = masked || list_one_by_one(listing, route, machine, options, err);
         if (ok && route->kind == ROUTE_PLAIN)
-            ok = list_with(&seen, route, LAUNCH_HIDE_HIP, options, err);
+            ok = list_with(&seen, route, GPU_HIDE_HIP, options, err);
         for (size_t i = 0; i < seen.count; i++)
             *ARRAY_PUSH(listing->devices, listing->count) = seen.devices[i];
     }

@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "base/rng.h"
 #include "base/str.h"
+#include "gpu/mask.h"
 #include "os/env.h"
 #include "stack/launch.h"
 #include "stack/listing.h"
@@ -129,7 +130,7 @@ static struct route *add_route_without_hip(struct maker *maker, enum route_kind 
     const struct folder *folder = maker->folder;
     uint64_t libraries = folder->hip_required ? maker->routes->items[maker->first_rocm].base.fingerprint : 0;
     struct route *route = add_route(maker, kind, label, libraries);
-    strlist_add(&route->base.env, LAUNCH_HIDE_HIP);
+    strlist_add(&route->base.env, GPU_HIDE_HIP);
     if (folder->hip_required) {
         const struct stack *rocm = &maker->routes->items[maker->first_rocm].base;
         strlist_extend(&route->base.library_dirs, &rocm->library_dirs);
@@ -175,7 +176,7 @@ static void add_folder(struct maker *maker)
         rpc->rpc = str_dup(wish->rpc);
         rpc->fingerprint = hash_bytes(rpc->fingerprint, wish->rpc, strlen(wish->rpc));
     }
-    strlist_add(&add_route_without_hip(maker, ROUTE_CPU, "cpu")->base.env, LAUNCH_HIDE_VULKAN);
+    strlist_add(&add_route_without_hip(maker, ROUTE_CPU, "cpu")->base.env, GPU_HIDE_VULKAN);
 }
 
 void routes_make(struct routes *routes, const struct machine *machine, const struct stack_wish *wish)

@@ -1,5 +1,6 @@
 #include "stack/verify.h"
 #include "base/str.h"
+#include "gpu/mask.h"
 #include "stack/launch.h"
 #include "stack/listing.h"
 #include "stack/search.h"
@@ -49,8 +50,8 @@ static bool reference_for(struct proof_run *reference, const struct stack *stack
     str_take(&cpu.backend, str_dup("cpu"));
     str_take(&cpu.rpc, NULL);
     strlist_release(&cpu.device_ids);
-    strlist_add(&cpu.env, LAUNCH_HIDE_HIP);
-    strlist_add(&cpu.env, LAUNCH_HIDE_VULKAN);
+    strlist_add(&cpu.env, GPU_HIDE_HIP);
+    strlist_add(&cpu.env, GPU_HIDE_VULKAN);
     bool ok = proof_reference(reference, &cpu, stack->software, options, err);
     stack_release(&cpu);
     return ok;

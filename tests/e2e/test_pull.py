@@ -234,6 +234,19 @@ def test_quantizing_uses_the_engines_tool(gfxrun, hub, real_engine):
     assert small["name"] == "acme/source:Q8_0" and small["size"] < full["size"]
 
 
+@pytest.mark.linux_only
+def test_runs_that_need_no_gpu_see_none(gfxrun, hub, real_engine):
+    hub.repos["acme/source"] = hubs.gpt2_files()
+    seen = gfxrun.cwd / "seen"
+    for tool in ("llama-server", "llama-quantize"):
+        record = f'echo "{tool} $1 $HIP_VISIBLE_DEVICES ${{GGML_VK_VISIBLE_DEVICES-unset}}" >>"{seen}"'
+        put(gfxrun.user / ".local/bin" / tool, f'#!/bin/sh\n{record}\nexec "{real_engine / tool}" "$@"\n').chmod(0o755)
+    gfxrun.ok("pull", "acme/source", "--quantize", "q8_0")
+    runs = seen.read_text().splitlines()
+    assert "llama-server -v -1 " in runs and runs[-1].startswith("llama-quantize")
+    assert [run for run in runs if not run.endswith(" -1 ")] == []
+
+
 def test_what_another_app_holds_is_not_downloaded(gfxrun, hub):
     theirs = put(gfxrun.user / f".lmstudio/models/{REPO}/Tiny-Q4_K_M.gguf", Q4)
     files = hub.repos["acme/source"] = hubs.gpt2_files()

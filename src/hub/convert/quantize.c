@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "base/str.h"
 #include "engine/info.h"
+#include "gpu/mask.h"
 #include "model/gguf_info.h"
 #include "os/fs.h"
 #include "os/system.h"
@@ -129,6 +130,7 @@ bool quantize_run(const struct convert_job *job, const char *input, const char *
     add_paths(&argv, input, scratch);
     strlist_add(&argv, type);
     engine_env(&env);
+    gpu_masks_hide_all(&env);
     progress_step(progress, "quantizing to %s", type);
     bool ok = run_tool(&(struct os_spawn){ .argv = &argv, .env = &env, .cwd = scratch }, type, progress, err) &&
               (gguf_read(&made, output, err) || err_wrap(err, "llama-quantize left no whole model")) &&
