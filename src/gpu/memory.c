@@ -6,17 +6,12 @@ bool gpu_memory_of_process(const struct gpu *gpu, int pid, struct os_gpu_memory 
     return pid > 0 && os_gpu_memory(gpu->pci, gpu->luid, pid, memory);
 }
 
-bool gpu_memory_used(const struct gpu *gpu, struct os_gpu_memory *memory)
-{
-    return os_gpu_memory(gpu->pci, gpu->luid, 0, memory);
-}
-
 bool gpu_memory_free(const struct gpu_survey *survey, const struct gpu *gpu, uint64_t *bytes)
 {
     struct os_gpu_memory used;
     uint64_t usable = gpu_usable_memory(survey, gpu);
     *bytes = 0;
-    if (!usable || !gpu_memory_used(gpu, &used))
+    if (!usable || !os_gpu_memory(gpu->pci, gpu->luid, 0, &used))
         return false;
     uint64_t taken = used.dedicated_bytes;
     if (usable > gpu->memory_bytes)

@@ -4,7 +4,6 @@
 #include "gpu/survey.h"
 
 /* Each is false, with a zeroed result, where the OS does not say. `gpu` comes from a survey of this boot. */
-bool gpu_memory_used(const struct gpu *gpu, struct os_gpu_memory *memory);
 bool gpu_memory_of_process(const struct gpu *gpu, int pid, struct os_gpu_memory *memory);
 /* gpu_usable_memory, less what is in use. */
 bool gpu_memory_free(const struct gpu_survey *survey, const struct gpu *gpu, uint64_t *bytes);

@@ -7,11 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-void gpu_set_text(char *field, size_t size, const char *text)
-{
-    str_copy(field, size, text ? text : "");
-}
-
 struct gpu *gpu_survey_add(struct gpu_survey *survey)
 {
     struct gpu *gpu = ARRAY_PUSH(survey->gpus, survey->count);
@@ -124,15 +119,6 @@ void gpu_survey_release(struct gpu_survey *survey)
 {
     free(survey->gpus);
     *survey = (struct gpu_survey){ 0 };
-}
-
-void gpu_survey_copy(struct gpu_survey *copy, const struct gpu_survey *survey)
-{
-    *copy = *survey;
-    copy->gpus = NULL;
-    copy->count = 0;
-    for (size_t i = 0; i < survey->count; i++)
-        *gpu_survey_add(copy) = survey->gpus[i];
 }
 
 static uint64_t hash_text(uint64_t hash, char *owned)

@@ -50,7 +50,6 @@ void gpu_survey_release(struct gpu_survey *survey);
 void gpu_survey_from_os(struct gpu_survey *survey, enum os_kind os, const struct os_gpus *facts);
 /* Appends a GPU of which nothing is known yet. */
 struct gpu *gpu_survey_add(struct gpu_survey *survey);
-void gpu_survey_copy(struct gpu_survey *copy, const struct gpu_survey *survey);
 /* Continues a hash (base/rng.h) with all that could change a verdict, and nothing that changes at each boot. */
 uint64_t gpu_survey_hash(uint64_t hash, const struct gpu_survey *survey);
 

@@ -88,13 +88,6 @@ bool gpu_target_by_product(const char *product, struct gpu_target *target)
     return find_row(has_product, words, target);
 }
 
-void gpu_target_names(struct strlist *names)
-{
-    yyjson_val *key, *table = asset_json("data/gpus.json");
-    for (yyjson_obj_iter iter = yyjson_obj_iter_with(table); (key = yyjson_obj_iter_next(&iter));)
-        strlist_add(names, yyjson_get_str(key));
-}
-
 struct gpu_target_text gpu_target_bare(const char *id)
 {
     struct gpu_target_text bare = { "" };
@@ -164,7 +157,7 @@ static bool features_clash(const char *built, const char *device)
     return false;
 }
 
-bool gpu_target_runs(const char *built, const char *device)
+static bool runs_on(const char *built, const char *device)
 {
     struct gpu_target known;
     struct gpu_target_text code = gpu_target_bare(built);
@@ -177,7 +170,7 @@ bool gpu_target_runs(const char *built, const char *device)
 bool gpu_targets_run(const struct strlist *built, const char *device)
 {
     for (size_t i = 0; i < built->count; i++)
-        if (gpu_target_runs(built->items[i], device))
+        if (runs_on(built->items[i], device))
             return true;
     return false;
 }

@@ -30,7 +30,6 @@ bool gpu_target_find(const char *name, struct gpu_target *target);
 bool gpu_target_by_device_id(unsigned pci_device_id, struct gpu_target *target);
 /* By a name such as "AMD Radeon RX 7900 XTX", for text that gives nothing better. "Radeon Graphics" has no answer. */
 bool gpu_target_by_product(const char *product, struct gpu_target *target);
-void gpu_target_names(struct strlist *names); /* every one in the table */
 
 /* Use as gpu_target_bare(s).text within one expression; "" where there is no answer. */
 struct gpu_target_text {
@@ -42,9 +41,8 @@ struct gpu_target_text gpu_target_from_override(const char *text); /* "10.3.0" g
 struct gpu_target_text gpu_target_to_override(const char *name);   /* the reverse */
 bool gpu_target_is_valid(const char *id);                          /* spelled like a real GPU's target, known or not */
 
-/* Whether code built for `built` runs on `device`: the same target or its generic one, and no feature
+/* Whether code built for any of `built` runs on `device`: the same target or its generic one, and no feature
  * (":xnack+") that the device has the other way. */
-bool gpu_target_runs(const char *built, const char *device);
 bool gpu_targets_run(const struct strlist *built, const char *device);
 /* The HSA_OVERRIDE_GFX_VERSION that lets `device` use one of `built`: its usual one, else that of another target of its
  * own instruction set. "" if none would, or none is needed. */

@@ -42,7 +42,6 @@ bool gguf_parse(struct gguf *gguf, const void *bytes, size_t len, uint64_t file_
 void gguf_release(struct gguf *gguf);
 
 const struct gguf_pair *gguf_find(const struct gguf *gguf, const char *key);
-const struct gguf_tensor *gguf_find_tensor(const struct gguf *gguf, const char *name);
 /* Item `index` of a number or boolean; a single value stands for every index. A NULL pair gives the fallback. */
 int64_t gguf_int_at(const struct gguf *gguf, const struct gguf_pair *pair, uint64_t index, int64_t fallback);
 int64_t gguf_int(const struct gguf *gguf, const char *key, int64_t fallback);

@@ -113,7 +113,6 @@ bool gguf_info_from(struct gguf_info *info, const struct gguf *splits, size_t co
     info->is_projector = str_eq(info->architecture, "clip") || str_eq(type, "mmproj");
     info->is_adapter = str_eq(type, "adapter");
     free(type);
-    info->has_vision_tensors = has_tensor(splits, count, "v.");
     for (const struct gguf *split = splits; split < splits + count; split++) {
         info->file_bytes += split->file_size;
         for (size_t i = 0; i < split->tensor_count; i++)

@@ -28,7 +28,6 @@ struct gguf_info {
     const char *quantization; /* "Q4_K_M"; static, never NULL after success */
     bool is_projector;        /* an mmproj file, which is no model by itself */
     bool is_adapter;          /* a LoRA, likewise */
-    bool has_vision_tensors;  /* a projector, or Ollama's way of keeping one inside the model */
     unsigned capabilities;
     enum gguf_memory memory;
     uint64_t parameters;

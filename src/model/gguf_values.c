@@ -32,14 +32,6 @@ const struct gguf_pair *gguf_find(const struct gguf *gguf, const char *key)
     return NULL;
 }
 
-const struct gguf_tensor *gguf_find_tensor(const struct gguf *gguf, const char *name)
-{
-    for (size_t i = 0; i < gguf->tensor_count; i++)
-        if (str_eq(gguf->tensors[i].name, name))
-            return &gguf->tensors[i];
-    return NULL;
-}
-
 int64_t gguf_int_at(const struct gguf *gguf, const struct gguf_pair *pair, uint64_t index, int64_t fallback)
 {
     if (!pair || (pair->is_array && index >= pair->count))

@@ -151,7 +151,8 @@ static bool starts_quantization(const char *text)
     return false;
 }
 
-char *name_quantization(const char *file)
+/* "Q4_K_M" or "UD-IQ2_XXS" from a file's name, in upper case; NULL if it names none. */
+static char *quantization_of(const char *file)
 {
     char *stem = stem_of(file), *found = NULL;
     for (char *c = stem; *c; c++)
@@ -186,7 +187,7 @@ bool name_is_model_file(const char *file)
 /* Lower is better; NAME_NONE if the tag does not mean this file. */
 static size_t tag_rank(const char *file, const char *tag)
 {
-    char *quantization = name_quantization(file), *stem = stem_of(file), *flat = str_replace(file, "/", "_");
+    char *quantization = quantization_of(file), *stem = stem_of(file), *flat = str_replace(file, "/", "_");
     size_t rank = NAME_NONE;
     if (!tag)
         rank = usual_rank(quantization);
@@ -218,7 +219,7 @@ size_t name_choose_file(const struct strlist *files, const char *tag)
 
 char *name_tag_of(const struct strlist *files, size_t index)
 {
-    char *tag = name_quantization(files->items[index]);
+    char *tag = quantization_of(files->items[index]);
     if (!tag || name_choose_file(files, tag) != index)
         str_take(&tag, stem_of(files->items[index]));
     if (name_choose_file(files, tag) != index)
@@ -239,7 +240,7 @@ static size_t projector_score(const char *file, const char *model)
 {
     static const char *const rising[] = { "F32", "Q8_0", "BF16", "F16" };
     size_t folder = (size_t)(path_base(file) - file), score = 1;
-    char *quantization = name_quantization(file);
+    char *quantization = quantization_of(file);
     for (size_t i = 0; i < COUNT_OF(rising); i++)
         score += str_eq(quantization, rising[i]) ? i + 1 : 0;
     free(quantization);

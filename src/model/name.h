@@ -22,8 +22,6 @@ size_t name_nearest(const struct strlist *names, const char *wanted);
 
 /* Of the files of a repo (relative, with '/'): */
 
-/* "Q4_K_M" or "UD-IQ2_XXS" from a file's name, in upper case; NULL if it names none. */
-char *name_quantization(const char *file);
 /* A GGUF that is a model or its first split: no projector, importance matrix or draft. */
 bool name_is_model_file(const char *file);
 /* The index of the model with that tag (a quantization or a file's name); for a NULL tag, of the usual choice. */

@@ -112,7 +112,7 @@ char *store_blob_add(const char *temp, const char *digest, const char *file_name
 static uint64_t size_of_tree(const char *path)
 {
     struct os_stat stat;
-    if (!os_lstat(path, &stat, NULL) || !stat.is_dir || stat.is_link)
+    if (!os_lstat(path, &stat, NULL) || !stat.is_dir)
         return os_stat(path, &stat, NULL) && stat.is_file ? stat.size : 0;
     uint64_t size = 0;
     struct strlist names = { 0 };

@@ -32,8 +32,6 @@ bool store_leftovers(bool remove, uint64_t *bytes, struct err *err);
 bool store_find_own(struct local_model *model, const char *name, struct err *err);
 /* The folder in which the Hugging Face cache holds that revision of a repo; NULL if it does not. */
 char *store_hub_snapshot(const char *repo, const char *revision);
-/* Appends the files in and under a folder, relative, with '/'. It stops at STORE_MAX_SCANNED and a few levels down. */
-void store_scan_folder(const char *dir, struct strlist *files);
 /* Appends the paths of all of a GGUF's parts, going by its name alone. */
 void store_part_paths(const char *path, struct strlist *paths);
 #endif

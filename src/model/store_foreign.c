@@ -46,7 +46,8 @@ static void scan_folder(struct scan *scan, const char *dir, const char *prefix, 
     strlist_release(&names);
 }
 
-void store_scan_folder(const char *dir, struct strlist *files)
+/* Appends the files in and under a folder, relative, with '/'. */
+static void list_files(const char *dir, struct strlist *files)
 {
     scan_folder(&(struct scan){ files, STORE_MAX_SCANNED, NULL }, dir, "", 0);
 }
@@ -165,7 +166,7 @@ static void list_hub_repo(struct local_models *models, const char *app, const ch
             strlist_take(&snapshots, path_join(parent, commits.items[i]));
     for (size_t i = 0; i < snapshots.count; i++) {
         struct strlist files = { 0 };
-        store_scan_folder(snapshots.items[i], &files);
+        list_files(snapshots.items[i], &files);
         add_repo(models, app, repo, true, snapshots.items[i], &files);
         strlist_release(&files);
     }
@@ -229,7 +230,7 @@ static void list_ollama(struct local_models *models, const char *app, const char
 {
     struct strlist files = { 0 };
     char *manifests = path_join(dir, "manifests");
-    store_scan_folder(manifests, &files);
+    list_files(manifests, &files);
     for (size_t i = 0; i < files.count; i++)
         add_ollama_model(models, app, dir, manifests, files.items[i]);
     strlist_release(&files);

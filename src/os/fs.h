@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 struct os_stat {
-    bool is_dir, is_file, is_link; /* is_link only from os_lstat */
+    bool is_dir, is_file; /* from os_lstat, a link is neither */
     uint64_t size;
     int64_t mtime_ns; /* since 1970 */
 };

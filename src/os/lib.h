@@ -6,8 +6,7 @@
 struct os_lib;
 typedef void (*os_function)(void);
 
-/* An absolute path, or a bare name for the OS to search for. NULL, with err set, on failure. */
+/* An absolute path, or a bare name for the OS to search for. NULL, with err set, on failure. It stays loaded. */
 struct os_lib *os_lib_open(const char *path, struct err *err);
 os_function os_lib_function(struct os_lib *lib, const char *name); /* NULL if absent */
-void os_lib_close(struct os_lib *lib);
 #endif

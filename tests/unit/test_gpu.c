@@ -1,3 +1,4 @@
+#include "base/asset.h"
 #include "base/rng.h"
 #include "check.h"
 #include "gpu/mask.h"
@@ -27,7 +28,9 @@ static void test_every_row_of_the_table(void **state)
 {
     (void)state;
     struct strlist names = { 0 };
-    gpu_target_names(&names);
+    yyjson_obj_iter rows = yyjson_obj_iter_with(asset_json("data/gpus.json"));
+    for (yyjson_val *key; (key = yyjson_obj_iter_next(&rows));)
+        strlist_add(&names, yyjson_get_str(key));
     CHECK_TRUE("rows", names.count > 30);
     for (size_t i = 0; i < names.count; i++) {
         struct gpu_target target, other;

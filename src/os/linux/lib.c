@@ -18,9 +18,3 @@ os_function os_lib_function(struct os_lib *lib, const char *name)
     memcpy(&function, &address, sizeof function);
     return function;
 }
-
-void os_lib_close(struct os_lib *lib)
-{
-    if (lib)
-        dlclose(lib);
-}

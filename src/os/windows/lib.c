@@ -21,9 +21,3 @@ os_function os_lib_function(struct os_lib *lib, const char *name)
 {
     return (os_function)GetProcAddress((HMODULE)lib, name);
 }
-
-void os_lib_close(struct os_lib *lib)
-{
-    if (lib)
-        FreeLibrary((HMODULE)lib);
-}
