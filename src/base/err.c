@@ -31,6 +31,13 @@ bool err_next_step(struct err *err, const char *format, ...)
     return false;
 }
 
+bool err_copy(struct err *err, const struct err *caught)
+{
+    if (err)
+        *err = *caught;
+    return false;
+}
+
 bool err_wrap(struct err *err, const char *format, ...)
 {
     if (!err)

@@ -33,10 +33,12 @@ struct err {
     char next_step[512];
 };
 
-/* All three return false, so that `return err_set(...)` works. err_set clears the next step.
+/* All return false, so that `return err_set(...)` works. err_set clears the next step.
  * Arguments may point into err itself. */
 bool err_set(struct err *err, enum err_code code, const char *format, ...) PRINTF_LIKE(3, 4);
 bool err_next_step(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Passes on a failure that was caught in another err, with its next step. */
+bool err_copy(struct err *err, const struct err *caught);
 /* Puts "context: " before the message. */
 bool err_wrap(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
 #endif

@@ -129,6 +129,11 @@ void json_add_str(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, 
         yyjson_mut_obj_add_null(doc, object, key);
 }
 
+void json_add_count(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, uint64_t count)
+{
+    yyjson_mut_obj_add_val(doc, object, key, count ? yyjson_mut_uint(doc, count) : yyjson_mut_null(doc));
+}
+
 void json_add_strlist(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, const struct strlist *list)
 {
     yyjson_mut_val *array = yyjson_mut_obj_add_arr(doc, object, key);

@@ -25,5 +25,7 @@ bool json_bool(yyjson_val *object, const char *key, bool fallback);
 void json_strlist(yyjson_val *object, const char *key, struct strlist *out);
 
 void json_add_str(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, const char *value);
+/* null for 0, which stands for unknown. */
+void json_add_count(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, uint64_t count);
 void json_add_strlist(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, const struct strlist *list);
 #endif

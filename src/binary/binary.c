@@ -56,8 +56,8 @@ static bool parse(struct binary *binary, struct reader *reader, unsigned parts, 
         qsort(binary->exports.items, binary->exports.count, sizeof(char *), compare_names);
     strlist_sort(&binary->gpu.targets);
     bool ok = reader_ok(reader);
-    if (!ok && err)
-        *err = reader->err;
+    if (!ok)
+        err_copy(err, &reader->err);
     reader_close(reader);
     return ok;
 }

@@ -132,18 +132,15 @@ static void add_archive(struct binary_gpu_code *code, const char *path, struct s
 
 static void add_archives(struct binary_gpu_code *code, const char *library, const char *pattern, struct strlist *ids)
 {
-    struct strlist names = { 0 };
+    struct strlist archives = { 0 };
     char *real = os_realpath(library), *beside = path_dir(real ? real : library);
     char *joined = path_is_absolute(pattern) ? str_dup(pattern) : path_join(beside, pattern);
     char *full = path_clean(joined), *dir = path_dir(full);
     char *glob = str_replace(path_base(full), TARGET_PLACEHOLDER, "*");
-    os_list_dir(dir, &names, NULL);
-    for (size_t i = 0; i < names.count; i++) {
-        str_take(&full, path_join(dir, names.items[i]));
-        if (str_glob(glob, names.items[i]))
-            add_archive(code, full, ids);
-    }
-    strlist_release(&names);
+    os_list_matching(dir, glob, &archives);
+    for (size_t i = 0; i < archives.count; i++)
+        add_archive(code, archives.items[i], ids);
+    strlist_release(&archives);
     free(glob);
     free(dir);
     free(full);

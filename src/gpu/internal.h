@@ -11,7 +11,6 @@ void gpu_complete(struct gpu *gpu);
 
 /* Unknown is null in JSON, and what is not of the right type or range reads as unknown. */
 void gpu_json_add_text(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, const char *text);
-void gpu_json_add_size(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, uint64_t size);
 void gpu_json_add_answer(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, enum os_answer answer);
 void gpu_json_add_id(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, unsigned id);
 uint64_t gpu_json_size(yyjson_val *object, const char *key);

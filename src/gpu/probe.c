@@ -15,13 +15,13 @@ static void device_to_json(const struct gpu_device *device, yyjson_mut_doc *doc,
     gpu_json_add_text(doc, object, "name", device->name);
     gpu_json_add_text(doc, object, "target", device->target);
     gpu_json_add_text(doc, object, "pci", device->pci);
-    gpu_json_add_size(doc, object, "luid", device->luid);
+    json_add_count(doc, object, "luid", device->luid);
     gpu_json_add_id(doc, object, "vendor_id", device->vendor_id);
     gpu_json_add_id(doc, object, "device_id", device->device_id);
     gpu_json_add_answer(doc, object, "integrated", device->integrated);
     yyjson_mut_obj_add_bool(doc, object, "software", device->software);
-    gpu_json_add_size(doc, object, "memory_bytes", device->memory_bytes);
-    gpu_json_add_size(doc, object, "free_bytes", device->free_bytes);
+    json_add_count(doc, object, "memory_bytes", device->memory_bytes);
+    json_add_count(doc, object, "free_bytes", device->free_bytes);
     yyjson_mut_obj_add_int(doc, object, "memory_error", device->memory_error);
     gpu_json_add_text(doc, object, "driver", device->driver);
 }

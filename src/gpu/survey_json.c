@@ -10,11 +10,6 @@ void gpu_json_add_text(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *
     json_add_str(doc, object, key, str_empty(text) ? NULL : text);
 }
 
-void gpu_json_add_size(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, uint64_t size)
-{
-    yyjson_mut_obj_add_val(doc, object, key, size ? yyjson_mut_uint(doc, size) : yyjson_mut_null(doc));
-}
-
 void gpu_json_add_answer(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, enum os_answer answer)
 {
     yyjson_mut_obj_add_val(doc, object, key, answer ? yyjson_mut_bool(doc, answer == OS_YES) : yyjson_mut_null(doc));
@@ -63,8 +58,8 @@ static void gpu_to_json(const struct gpu *gpu, bool anonymous, yyjson_mut_doc *d
     gpu_json_add_text(doc, object, "name", gpu->name);
     gpu_json_add_text(doc, object, "target", gpu->target);
     gpu_json_add_answer(doc, object, "integrated", gpu->integrated);
-    gpu_json_add_size(doc, object, "memory_bytes", gpu->memory_bytes);
-    gpu_json_add_size(doc, object, "shared_memory_bytes", gpu->shared_memory_bytes);
+    json_add_count(doc, object, "memory_bytes", gpu->memory_bytes);
+    json_add_count(doc, object, "shared_memory_bytes", gpu->shared_memory_bytes);
     gpu_json_add_text(doc, object, "pci", gpu->pci);
     gpu_json_add_id(doc, object, "vendor_id", gpu->vendor_id);
     gpu_json_add_id(doc, object, "device_id", gpu->device_id);

@@ -17,7 +17,7 @@ static bool read_file(const char *path, char **text, struct err *err)
 {
     struct err problem = { 0 };
     *text = os_read_text(path, CONFIG_MAX_BYTES, &problem);
-    return *text || problem.code == ERR_NOT_FOUND || err_set(err, problem.code, "%s", problem.message);
+    return *text || problem.code == ERR_NOT_FOUND || err_copy(err, &problem);
 }
 
 static bool add_environment(struct config *config, struct err *err)

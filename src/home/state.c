@@ -36,8 +36,7 @@ bool state_load(const char *path, int version, yyjson_doc **doc, struct err *err
     if (!ok) {
         yyjson_doc_free(*doc);
         *doc = NULL;
-        if (err)
-            *err = problem;
+        err_copy(err, &problem);
     }
     return ok;
 }

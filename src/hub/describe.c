@@ -59,18 +59,13 @@ char *describe_fit(const struct description *description)
     return need;
 }
 
-static void add_count(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, uint64_t count)
-{
-    yyjson_mut_obj_add_val(doc, object, key, count ? yyjson_mut_uint(doc, count) : yyjson_mut_null(doc));
-}
-
 /* Frees summary. */
 static void add_verdict(yyjson_mut_doc *doc, yyjson_mut_val *fit, const struct session_plan *plan, char *summary)
 {
     yyjson_mut_obj_add_bool(doc, fit, "on_gpu", plan->on_gpu);
     yyjson_mut_obj_add_bool(doc, fit, "fits", plan->fits);
-    add_count(doc, fit, "needed_bytes", plan->needed_bytes);
-    add_count(doc, fit, "memory_bytes", plan->memory_bytes);
+    json_add_count(doc, fit, "needed_bytes", plan->needed_bytes);
+    json_add_count(doc, fit, "memory_bytes", plan->memory_bytes);
     json_add_str(doc, fit, "summary", summary);
     free(summary);
 }
@@ -78,8 +73,8 @@ static void add_verdict(yyjson_mut_doc *doc, yyjson_mut_val *fit, const struct s
 static void fit_json(yyjson_mut_doc *doc, yyjson_mut_val *fit, const struct description *description)
 {
     add_verdict(doc, fit, &description->plan, describe_fit(description));
-    add_count(doc, fit, "context", (uint64_t)description->plan.context);
-    add_count(doc, fit, "largest_context", (uint64_t)description->largest_context);
+    json_add_count(doc, fit, "context", (uint64_t)description->plan.context);
+    json_add_count(doc, fit, "largest_context", (uint64_t)description->largest_context);
     yyjson_mut_obj_add_bool(doc, fit, "proved", description->plan.proved);
 }
 
@@ -105,8 +100,8 @@ void description_json(yyjson_mut_doc *doc, yyjson_mut_val *object, const struct 
     local_model_json(doc, object, model);
     json_add_str(doc, object, "architecture", info->architecture);
     json_add_str(doc, object, "quantization", info->quantization);
-    add_count(doc, object, "parameters", info->parameters);
-    add_count(doc, object, "context", (uint64_t)info->context);
+    json_add_count(doc, object, "parameters", info->parameters);
+    json_add_count(doc, object, "context", (uint64_t)info->context);
     json_add_strlist(doc, object, "capabilities", &description->capabilities);
     json_add_strlist(doc, object, "files", &info->files);
     json_add_str(doc, object, "chat_template", info->chat_template);

@@ -7,6 +7,7 @@
 #include "hub/remote.h"
 #include "model/name.h"
 #include "model/ollama_manifest.h"
+#include "net/url.h"
 #include "os/env.h"
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +28,7 @@ struct repo {
 
 char *huggingface_endpoint(void)
 {
-    return remote_endpoint("HF_ENDPOINT", "https://huggingface.co");
+    return url_of_service("HF_ENDPOINT", "https://huggingface.co");
 }
 
 static char *read_token(void)
@@ -75,7 +76,7 @@ static void explain(const void *context, const struct http_response *response, s
 static bool get(struct repo *repo, const char *url, size_t max, struct http_response *response, struct err *err)
 {
     struct http_request request = { .url = url,
-                                    .token = http_same_origin(url, repo->endpoint) ? repo->remote->token : NULL,
+                                    .token = url_same_origin(url, repo->endpoint) ? repo->remote->token : NULL,
                                     .stall_ms = REMOTE_TIMEOUT_MS,
                                     .max_body = max,
                                     .progress = repo->progress };
@@ -174,12 +175,12 @@ static bool add_file(struct repo *repo, struct remote_files *files, const char *
         return err_set(err, ERR_NOT_FOUND, "%s lacks the file %s", repo->address->repo, path);
     yyjson_val *entry = repo->entries[index], *lfs = yyjson_obj_get(entry, "lfs");
     struct remote_file *file = ARRAY_PUSH(files->items, files->count);
-    char *escaped = http_escape_path(path);
+    char *escaped = url_escape_path(path);
     file->url = str_format("%s/%s/resolve/%s/%s", repo->endpoint, repo->address->repo, repo->commit, escaped);
     file->name = str_dup(repo->remote->needs_conversion ? path : path_base(path));
     file->version = str_dup(json_str(lfs ? lfs : entry, "oid"));
     file->size = (uint64_t)MAX_OF(json_int(lfs ? lfs : entry, "size", 0), 0);
-    digest_parse(json_str(lfs, "oid"), file->sha256);
+    sha256_parse(json_str(lfs, "oid"), file->sha256);
     free(escaped);
     return true;
 }

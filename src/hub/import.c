@@ -5,7 +5,7 @@
 #include "hub/make.h"
 #include "model/gguf_info.h"
 #include "model/name.h"
-#include "net/download.h"
+#include "os/fs.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,7 +43,7 @@ char *hub_model_at(const char *path, struct err *err)
     if (!os_stat(absolute, &stat, &problem)) {
         if (problem.code == ERR_NOT_FOUND)
             err_set(&problem, ERR_NOT_FOUND, "there is no file or folder '%s'", absolute);
-        err_set(err, problem.code, "%s", problem.message);
+        err_copy(err, &problem);
         str_take(&absolute, NULL);
     } else if (stat.is_dir && !convert_is_source(absolute)) {
         str_take(&absolute, model_in_folder(absolute, err));
@@ -161,7 +161,7 @@ static char *copy_in(const char *source, const struct progress *progress, struct
     }
     bool ok = store_job_begin(&job, source, path_base(source), progress, err) && os_remove_tree(job.dir, err) &&
               os_make_dirs(job.dir, err);
-    if (ok && !download_check_space(job.dir, copying.total, text, err))
+    if (ok && !os_check_space(job.dir, copying.total, text, err))
         ok = err_next_step(err, "free some space, or add --in-place to use the file where it is");
     for (size_t i = 0; ok && i < parts.count; i++) {
         char *name = copy_name(parts.items[i], i, parts.count);

@@ -5,6 +5,7 @@
 #include "hub/remote.h"
 #include "model/name.h"
 #include "model/ollama_manifest.h"
+#include "net/url.h"
 #include <stdlib.h>
 
 struct registry {
@@ -88,7 +89,7 @@ bool ollama_describe(struct remote *remote, const struct address *address, const
     *remote = (struct remote){
         .model = { .name = address_name(address, address->tag), .source = address_source(address), .from_ollama = true }
     };
-    char *endpoint = remote_endpoint("GFXRUN_OLLAMA_REGISTRY", "https://registry.ollama.ai");
+    char *endpoint = url_of_service("GFXRUN_OLLAMA_REGISTRY", "https://registry.ollama.ai");
     struct registry registry = { str_format("%s/v2/%s", endpoint, address->repo), remote->model.name, progress };
     struct ollama_manifest manifest = { 0 };
     progress_step(progress, "asking Ollama's registry about %s", registry.name);

@@ -69,8 +69,8 @@ bool hub_preview(struct hub_offer *offer, const char *wanted, const struct progr
     *offer = (struct hub_offer){ .size = remote_size(&remote) };
     if (ok)
         str_copy(offer->name, sizeof offer->name, remote.model.name);
-    else if (err)
-        *err = problem;
+    else
+        err_copy(err, &problem);
     remote_release(&remote);
     address_release(&address);
     return ok;
@@ -124,7 +124,7 @@ bool hub_pull(struct local_model *model, const char *wanted, const struct hub_op
     struct err problem = { 0 };
     *model = (struct local_model){ 0 };
     bool ok = pull(model, wanted, options ? options : &(struct hub_options){ 0 }, progress, &problem);
-    if (!ok && err)
-        *err = problem;
+    if (!ok)
+        err_copy(err, &problem);
     return ok;
 }

@@ -4,21 +4,8 @@
 #include "base/str.h"
 #include "hub/convert/convert.h"
 #include "hub/make.h"
-#include "os/env.h"
 #include <stdlib.h>
 #include <string.h>
-
-char *remote_endpoint(const char *variable, const char *usual)
-{
-    char *endpoint = os_getenv(variable);
-    if (!endpoint)
-        return str_dup(usual);
-    if (!str_contains(str_trim(endpoint), "://"))
-        str_take(&endpoint, str_format("https://%s", endpoint));
-    while (str_ends(endpoint, "/"))
-        endpoint[strlen(endpoint) - 1] = '\0';
-    return endpoint;
-}
 
 static void files_release(struct remote_files *files)
 {
@@ -117,19 +104,13 @@ struct fetch {
     bool announced;
 };
 
-static bool check_space(const char *dir, uint64_t bytes, const char *name, struct err *err)
-{
-    return download_check_space(dir, bytes, name, err) ||
-           err_next_step(err, "free some space, or keep models on another drive: gfxrun config set models FOLDER");
-}
-
 /* `more` is the disk space needed besides. */
 static bool download_all(struct fetch *fetch, const struct remote_files *files, const char *dir, uint64_t more,
                          struct strlist *paths, struct strlist *digests, struct err *err)
 {
     const struct remote *remote = fetch->remote;
     uint64_t size = files == &remote->weights ? remote_size(remote) : files_size(files);
-    if (!check_space(dir, bytes_missing(files, dir) + more, remote->model.name, err))
+    if (!store_check_space(dir, bytes_missing(files, dir) + more, remote->model.name, err))
         return false;
     if (!fetch->announced)
         progress_note(fetch->progress, "downloading %s (%s) from %s", remote->model.name,

@@ -36,8 +36,6 @@ bool huggingface_describe(struct remote *remote, const struct address *address, 
                           struct err *err);
 bool ollama_describe(struct remote *remote, const struct address *address, const struct progress *progress,
                      struct err *err);
-/* The address in that environment variable, else the usual one; with no final slash. */
-char *remote_endpoint(const char *variable, const char *usual);
 char *huggingface_endpoint(void);
 /* address_parse, knowing the mirror in use. */
 bool hub_address(struct address *address, const char *wanted, struct err *err);

@@ -115,8 +115,8 @@ bool hub_find(struct local_model *model, const char *wanted, struct err *err)
     struct err problem = { 0 };
     struct lookup lookup = { 0 };
     bool ok = find(model, wanted, &lookup, &problem);
-    if (!ok && err)
-        *err = problem;
+    if (!ok)
+        err_copy(err, &problem);
     free(lookup.convertible);
     return ok;
 }
@@ -231,8 +231,8 @@ bool hub_resolve(struct local_model *model, const char *wanted, const struct pro
     wanted = wanted ? wanted : config_text(&config, NULL, "model");
     ok = ok && (wanted ? resolve(model, wanted, progress, &problem)
                        : resolve_last_used(model, progress) || resolve_starter(model, progress, &problem));
-    if (!ok && err)
-        *err = problem;
+    if (!ok)
+        err_copy(err, &problem);
     config_release(&config);
     return ok;
 }

@@ -7,7 +7,7 @@
 #include "install/shelf.h"
 #include "install/staging.h"
 #include "install/therock.h"
-#include "net/download.h"
+#include "os/fs.h"
 #include "os/system.h"
 #include "rocm/kernels.h"
 #include <stdlib.h>
@@ -219,7 +219,7 @@ static bool check_space(const struct plan *plan, struct err *err)
     for (size_t i = 0; plan_package(plan, i); i++)
         bytes += package_bytes_left(plan_package(plan, i));
     char *home = home_dir();
-    bool ok = download_check_space(home, bytes, "this install", err);
+    bool ok = os_check_space(home, bytes, "this install", err);
     free(home);
     return ok;
 }

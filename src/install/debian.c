@@ -107,18 +107,17 @@ static char *find_mirror(const struct work *work)
 
 static bool unpack_packages(const struct work *work, const char *from, const char *root)
 {
-    struct strlist names = { 0 };
-    bool ok = os_make_dirs(root, work->err) && os_list_dir(from, &names, work->err);
-    for (size_t i = 0; ok && i < names.count; i++) {
-        if (!str_ends(names.items[i], ".deb"))
-            continue;
+    struct strlist packages = { 0 };
+    os_list_matching(from, "*.deb", &packages);
+    bool ok = os_make_dirs(root, work->err);
+    for (size_t i = 0; ok && i < packages.count; i++) {
         struct strlist args = { 0 };
         strlist_split(&args, "dpkg-deb -x", " ");
-        strlist_take(&args, path_join(from, names.items[i]));
+        strlist_add(&args, packages.items[i]);
         strlist_add(&args, root);
         ok = call_quietly(work, &args);
     }
-    strlist_release(&names);
+    strlist_release(&packages);
     return ok;
 }
 

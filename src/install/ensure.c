@@ -78,8 +78,8 @@ static bool acquire(const struct progress *progress, struct err *err)
         if (why.code == ERR_OFFLINE || !why.next_step[0])
             err_next_step(&why, "bring a build, and run 'gfxrun engine install ARCHIVE' or 'gfxrun engine add FOLDER'");
     }
-    if (!ok && err)
-        *err = why;
+    if (!ok)
+        err_copy(err, &why);
     computer_release(&computer);
     return ok;
 }

@@ -59,8 +59,8 @@ bool engine_dir_lists_gpu(const char *dir, const struct progress *progress)
 static void list_places(struct strlist *dirs)
 {
     struct strlist listed = { 0 };
-    char *path = os_getenv("PATH"), *user = os_user_home();
-    strlist_split(&listed, path, os_platform.list_separator);
+    char *user = os_user_home();
+    os_getenv_dirs("PATH", &listed);
     size_t index, count;
     yyjson_val *folder;
     yyjson_arr_foreach(catalog_get("engine_folders"), index, count, folder)
@@ -78,7 +78,6 @@ static void list_places(struct strlist *dirs)
     }
     strlist_release(&listed);
     free(user);
-    free(path);
 }
 
 bool found_engine(struct engine *engine, bool need_gpu, const struct progress *progress)

@@ -34,10 +34,8 @@ void packages_release(struct packages *packages)
 
 char *package_digest(const char *text, const char *marker)
 {
-    const char *hex = text ? str_after(text, marker) : NULL;
-    if (!hex || strspn(hex, "0123456789abcdefABCDEF") != SHA256_HEX_SIZE - 1)
-        return NULL;
-    return str_lower(str_ndup(hex, SHA256_HEX_SIZE - 1));
+    char hex[SHA256_HEX_SIZE];
+    return sha256_parse(str_after(text, marker), hex) ? str_dup(hex) : NULL;
 }
 
 bool package_from_file(struct package *package, const char *path, struct err *err)
@@ -103,8 +101,8 @@ bool package_unpack(const struct package *package, const char *dir, const char *
         os_remove(path, NULL);
     if (!ok && why.code == ERR_NO_SPACE && !why.next_step[0])
         err_next_step(&why, "free some space and run the command again; what was downloaded is kept");
-    if (!ok && err)
-        *err = why;
+    if (!ok)
+        err_copy(err, &why);
     free(path);
     return ok;
 }

@@ -115,8 +115,7 @@ void plan_json(const struct plan *plan, yyjson_mut_doc *doc, yyjson_mut_val *obj
         json_add_str(doc, item, "name", package->name);
         json_add_str(doc, item, "url", package->url);
         json_add_str(doc, item, "sha256", package->sha256);
-        yyjson_mut_obj_add_val(doc, item, "size",
-                               package->size ? yyjson_mut_uint(doc, package->size) : yyjson_mut_null(doc));
+        json_add_count(doc, item, "size", package->size);
     }
     yyjson_mut_obj_add_uint(doc, object, "download_bytes", plan_bytes(plan));
     json_add_strlist(doc, object, "obstacles", &plan->obstacles);

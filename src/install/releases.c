@@ -2,7 +2,7 @@
 #include "base/path.h"
 #include "base/str.h"
 #include "net/download.h"
-#include "os/env.h"
+#include "net/url.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,12 +84,7 @@ const struct package *release_find(const struct release *release, const struct p
 
 static char *api_base(void)
 {
-    char *base = os_getenv("GFXRUN_GITHUB_API");
-    if (!base)
-        return str_dup(API);
-    while (str_ends(base, "/"))
-        base[strlen(base) - 1] = '\0';
-    return base;
+    return url_of_service("GFXRUN_GITHUB_API", API);
 }
 
 /* A mirror serves downloads from its API's address, less the path that GitHub Enterprise gives the API. */
@@ -131,7 +126,7 @@ static bool get(const char *url, struct http_response *response, const struct pr
 static bool fetch_from_api(struct releases *releases, const struct release_query *query,
                            const struct progress *progress, struct err *err)
 {
-    char *base = api_base(), *tag = query->tag ? http_escape_path(query->tag) : NULL;
+    char *base = api_base(), *tag = query->tag ? url_escape_path(query->tag) : NULL;
     char *url = tag ? str_format("%s/repos/%s/releases/tags/%s", base, query->source.repo, tag)
                     : str_format("%s/repos/%s/releases?per_page=%d", base, query->source.repo, RELEASES_PER_PAGE);
     bool ok = true;
@@ -207,7 +202,5 @@ bool releases_fetch(struct releases *releases, const struct release_query *query
         err_set(&why, ERR_NOT_FOUND, "%s has no release '%s'", query->source.repo, query->tag);
         err_next_step(&why, "run: gfxrun engine list --available");
     }
-    if (err)
-        *err = why;
-    return false;
+    return err_copy(err, &why);
 }

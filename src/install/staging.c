@@ -4,7 +4,7 @@
 #include "home/home.h"
 #include "install/catalog.h"
 #include "install/shelf.h"
-#include "net/download.h"
+#include "os/fs.h"
 #include "os/system.h"
 #include <stdlib.h>
 
@@ -20,7 +20,7 @@ static void clear(void)
 struct os_lock *staging_lock(const struct progress *progress, struct err *err)
 {
     char *path = home_path("install/lock");
-    struct os_lock *lock = download_lock(path, "an install", progress, err);
+    struct os_lock *lock = os_lock_wait(path, "an install", progress, err);
     free(path);
     if (lock)
         clear();
@@ -43,10 +43,7 @@ char *staging_path(void)
 
 static bool move(const char *from, const char *to, struct err *err)
 {
-    char *parent = path_dir(to);
-    bool ok = os_make_dirs(parent, err) && os_rename(from, to, err);
-    free(parent);
-    return ok;
+    return os_make_parent(to, err) && os_rename(from, to, err);
 }
 
 bool staging_commit(const char *staged, const char *dir, struct err *err)

@@ -5,7 +5,6 @@
 #include "install/catalog.h"
 #include "net/download.h"
 #include "net/url.h"
-#include "os/env.h"
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,11 +76,7 @@ bool therock_has_host(const char *version)
 static bool read_index(struct packages *packages, yyjson_val *host, const char *project,
                        const struct progress *progress, struct err *err)
 {
-    char *base = os_getenv("GFXRUN_ROCM_URL");
-    if (!base)
-        base = str_dup(json_str(host, "host"));
-    while (str_ends(base, "/"))
-        base[strlen(base) - 1] = '\0';
+    char *base = url_of_service("GFXRUN_ROCM_URL", json_str(host, "host"));
     char *url = project ? str_format("%s%s%s/", base, json_str(host, "wheels"), project)
                         : str_format("%s%s", base, json_str(host, "tarballs"));
     struct http_request request = {

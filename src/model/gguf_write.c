@@ -1,5 +1,4 @@
 #include "model/gguf_write.h"
-#include "base/path.h"
 #include "base/str.h"
 #include "os/fs.h"
 #include "os/system.h"
@@ -152,23 +151,9 @@ static bool write_padding(struct gguf_writer *writer, uint64_t size, struct err 
     return padded(size) == size || os_file_write(writer->file, zeros, padded(size) - size, err);
 }
 
-static bool prepare_folder(const char *path, uint64_t size, struct err *err)
-{
-    char *dir = path_dir(path);
-    uint64_t space;
-    bool ok = os_make_dirs(dir, err);
-    if (ok && os_free_space(dir, &space, NULL) && space < size) {
-        err_set(err, ERR_NO_SPACE, "the model needs %s, but '%s' has only %s free", str_size(size).text, dir,
-                str_size(space).text);
-        ok = err_next_step(err, "free some space, or set GFXRUN_HOME to a folder on another disk");
-    }
-    free(dir);
-    return ok;
-}
-
 bool gguf_writer_begin(struct gguf_writer *writer, const char *path, struct err *err)
 {
-    if (!prepare_folder(path, gguf_writer_size(writer), err))
+    if (!os_make_parent(path, err))
         return false;
     char id[9];
     os_random_hex(id, sizeof id);

@@ -30,7 +30,7 @@ uint64_t gguf_put_tensor(struct gguf_writer *writer, const char *name, uint32_t 
 /* The size of the finished file. */
 uint64_t gguf_writer_size(const struct gguf_writer *writer);
 
-/* Creates the folder, checks free space and writes the header. */
+/* Creates the folder and writes the header. */
 bool gguf_writer_begin(struct gguf_writer *writer, const char *path, struct err *err);
 /* Unbuffered, so prefer large pieces. Padding is added for you. */
 bool gguf_writer_data(struct gguf_writer *writer, const void *bytes, size_t len, struct err *err);

@@ -4,17 +4,6 @@
 #include "base/str.h"
 #include <string.h>
 
-bool digest_parse(const char *text, char hex[SHA256_HEX_SIZE])
-{
-    if (str_starts(text, "sha256:") || str_starts(text, "sha256-"))
-        text += strlen("sha256:");
-    if (!text || strspn(text, "0123456789abcdefABCDEF") != SHA256_HEX_SIZE - 1 || text[SHA256_HEX_SIZE - 1])
-        return false;
-    memcpy(hex, text, SHA256_HEX_SIZE);
-    str_lower(hex);
-    return true;
-}
-
 static struct ollama_layer *layer_for(struct ollama_manifest *manifest, const char *kind)
 {
     return str_eq(kind, "model")       ? &manifest->model
@@ -37,7 +26,7 @@ static bool take_layer(struct ollama_manifest *manifest, yyjson_val *row, struct
         return err_set(err, ERR_UNSUPPORTED, "it is made of several models");
     int64_t size = json_int(row, "size", -1);
     layer->size = (uint64_t)size;
-    return (size >= 0 && digest_parse(json_str(row, "digest"), layer->sha256)) ||
+    return (size >= 0 && sha256_parse(json_str(row, "digest"), layer->sha256)) ||
            err_set(err, ERR_BAD_INPUT, "its manifest has a layer with no size or SHA-256");
 }
 

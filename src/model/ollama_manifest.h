@@ -16,6 +16,4 @@ struct ollama_manifest {
 
 /* ERR_UNSUPPORTED for a model that is not one GGUF: a cloud model, one in loose tensors, one with an adapter. */
 bool ollama_manifest_parse(struct ollama_manifest *manifest, const char *text, size_t len, struct err *err);
-/* 64 hex digits, with or without "sha256:" or "sha256-", as lower-case hex. False for anything else. */
-bool digest_parse(const char *text, char hex[SHA256_HEX_SIZE]);
 #endif

@@ -130,11 +130,8 @@ bool store_find(struct local_model *model, const char *name, struct err *err)
     struct err problem = { 0 };
     if (store_find_own(model, name, &problem))
         return true;
-    if (problem.code != ERR_NOT_FOUND || model->name) {
-        if (err)
-            *err = problem;
-        return false;
-    }
+    if (problem.code != ERR_NOT_FOUND || model->name)
+        return err_copy(err, &problem);
     char *clean = name_clean(name);
     bool ok = find_listed(model, clean, err);
     free(clean);
@@ -159,9 +156,7 @@ static bool read_old_record(struct local_model *old, const char *root, const cha
     struct err problem = { 0 };
     if (record_read(old, root, path, &problem) || problem.code == ERR_NOT_FOUND || problem.code == ERR_BAD_INPUT)
         return true;
-    if (err)
-        *err = problem;
-    return false;
+    return err_copy(err, &problem);
 }
 
 bool store_put(const char *name, const struct local_model *model, struct local_model *result, struct err *err)

@@ -1,8 +1,7 @@
 #include "base/path.h"
 #include "base/str.h"
-#include "model/ollama_manifest.h"
 #include "model/store_internal.h"
-#include "net/download.h"
+#include "os/fs.h"
 #include "os/system.h"
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +18,12 @@ static char *store_path(const char *folder, const char *name, struct err *err)
     return path;
 }
 
+bool store_check_space(const char *dir, uint64_t bytes, const char *what, struct err *err)
+{
+    return os_check_space(dir, bytes, what, err) ||
+           err_next_step(err, "free some space, or keep models on another drive: gfxrun config set models FOLDER");
+}
+
 bool store_job_begin(struct store_job *job, const char *key, const char *what, const struct progress *progress,
                      struct err *err)
 {
@@ -29,7 +34,7 @@ bool store_job_begin(struct store_job *job, const char *key, const char *what, c
     if (!job->dir)
         return false;
     char *lock_path = str_format("%s.lock", job->dir);
-    job->lock = download_lock(lock_path, what, progress, err);
+    job->lock = os_lock_wait(lock_path, what, progress, err);
     free(lock_path);
     return job->lock && os_make_dirs(job->dir, err);
 }
@@ -46,7 +51,7 @@ void store_job_end(struct store_job *job, bool keep)
 char *store_blob_path(const char *digest)
 {
     char id[SHA256_HEX_SIZE], *path = NULL;
-    char *dir = digest_parse(digest, id) ? store_path("files", id, NULL) : NULL;
+    char *dir = sha256_parse(digest, id) ? store_path("files", id, NULL) : NULL;
     struct strlist names = { 0 };
     if (dir)
         os_list_dir(dir, &names, NULL);
@@ -85,10 +90,8 @@ char *store_blob_temp(struct err *err)
     char random[JOB_NAME_SIZE];
     os_random_hex(random, sizeof random);
     char *name = str_format("%s.upload", random), *path = store_path("unfinished", name, err);
-    char *dir = path ? path_dir(path) : NULL;
-    if (dir && !os_make_dirs(dir, err))
+    if (path && !os_make_parent(path, err))
         str_take(&path, NULL);
-    free(dir);
     free(name);
     return path;
 }
@@ -96,7 +99,7 @@ char *store_blob_temp(struct err *err)
 char *store_blob_add(const char *temp, const char *digest, const char *file_name, struct err *err)
 {
     char id[SHA256_HEX_SIZE];
-    if (!digest_parse(digest, id)) {
+    if (!sha256_parse(digest, id)) {
         err_set(err, ERR_BAD_INPUT, "'%.100s' is not a SHA-256 digest", digest);
         return NULL;
     }
@@ -165,13 +168,13 @@ bool store_release_file(const char *root, const char *path, uint64_t *freed, str
 static bool sweep_unnamed(const char *root, bool remove, uint64_t *bytes, struct err *err)
 {
     struct strlist used = { 0 }, ids = { 0 };
-    char hex[SHA256_HEX_SIZE], *files = path_join(root, "files");
+    char *files = path_join(root, "files");
     if (list_used_ids(root, &used))
         os_list_dir(files, &ids, NULL);
     bool ok = true;
     for (size_t i = 0; ok && i < ids.count; i++) {
         char *dir = path_join(files, ids.items[i]);
-        if (digest_parse(ids.items[i], hex) && str_eq(hex, ids.items[i]) && !strlist_has(&used, hex))
+        if (store_is_id(ids.items[i]) && !strlist_has(&used, ids.items[i]))
             ok = count_and_remove(dir, remove, bytes, err);
         free(dir);
     }

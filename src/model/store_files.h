@@ -15,6 +15,8 @@ struct store_job {
     struct os_lock *lock;
 };
 
+/* os_check_space for a folder of the store, with the way to move the store. */
+bool store_check_space(const char *dir, uint64_t bytes, const char *what, struct err *err);
 /* The same key gives the same folder, to one holder at a time; waits for another. End the job either way. */
 bool store_job_begin(struct store_job *job, const char *key, const char *what, const struct progress *progress,
                      struct err *err);

@@ -177,18 +177,14 @@ static void list_hub_repo(struct local_models *models, const char *app, const ch
 
 static void list_hub_cache(struct local_models *models, const char *app, const char *dir)
 {
-    struct strlist names = { 0 };
-    os_list_dir(dir, &names, NULL);
-    for (size_t i = 0; i < names.count; i++) {
-        if (!str_starts(names.items[i], "models--"))
-            continue;
-        char *repo = str_replace(str_after(names.items[i], "--"), "--", "/"),
-             *repo_dir = path_join(dir, names.items[i]);
-        list_hub_repo(models, app, repo_dir, repo);
-        free(repo_dir);
+    struct strlist folders = { 0 };
+    os_list_matching(dir, "models--*", &folders);
+    for (size_t i = 0; i < folders.count; i++) {
+        char *repo = str_replace(str_after(path_base(folders.items[i]), "--"), "--", "/");
+        list_hub_repo(models, app, folders.items[i], repo);
         free(repo);
     }
-    strlist_release(&names);
+    strlist_release(&folders);
 }
 
 static char *blob_path(const char *dir, const struct ollama_layer *layer)

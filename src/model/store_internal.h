@@ -14,6 +14,7 @@ void record_read_all(struct local_models *models, const char *root);
 
 /* Held while names or files change. */
 struct os_lock *store_lock(const char *root, struct err *err);
+bool store_is_id(const char *name);
 /* The ID of a path under files/; NULL for any other path, or NULL. */
 char *store_id_of(const char *root, const char *path);
 /* Removes the folder of that file if it is the store's and no name uses it. Hold store_lock. */

@@ -58,14 +58,18 @@ void store_part_paths(const char *path, struct strlist *paths)
         strlist_take(paths, gguf_split_path(path, number));
 }
 
+bool store_is_id(const char *name)
+{
+    char hex[SHA256_HEX_SIZE];
+    return sha256_parse(name, hex) && str_eq(hex, name);
+}
+
 char *store_id_of(const char *root, const char *path)
 {
     if (!root || !path)
         return NULL;
     char *folder = path_dir(path), *parent = path_dir(folder), *files = path_join(root, "files");
-    const char *name = path_base(folder);
-    bool is_id = strlen(name) == SHA256_HEX_SIZE - 1 && !name[strspn(name, "0123456789abcdef")];
-    char *id = is_id && path_same(parent, files) ? str_dup(name) : NULL;
+    char *id = store_is_id(path_base(folder)) && path_same(parent, files) ? str_dup(path_base(folder)) : NULL;
     free(files);
     free(parent);
     free(folder);

@@ -98,7 +98,7 @@ static la_int64_t on_seek(struct archive *reader, void *context, la_int64_t offs
 static bool read_failed(const struct unpacking *u, struct err *err)
 {
     if (u->input_err.code != ERR_NONE)
-        return err_set(err, u->input_err.code, "%s", u->input_err.message);
+        return err_copy(err, &u->input_err);
     const char *why = archive_error_string(u->reader);
     return err_set(err, ERR_BAD_INPUT, "it is damaged, or is no zip or tar archive (%s)", why ? why : "no detail");
 }
@@ -136,10 +136,7 @@ static bool find_place(const struct unpacking *u, const char *name, char **path,
 /* An earlier file of that name may share its bytes with a hard link, so it is removed rather than emptied. */
 static bool clear_place(const char *path, struct err *err)
 {
-    char *dir = path_dir(path);
-    bool ok = os_make_dirs(dir, err) && os_remove(path, err);
-    free(dir);
-    return ok;
+    return os_make_parent(path, err) && os_remove(path, err);
 }
 
 static bool copy_data(struct unpacking *u, struct os_file *out, struct err *err)

@@ -34,33 +34,6 @@ bool download_status_error(const char *what, const struct http_response *respons
     return err_next_step(err, "try again later");
 }
 
-bool download_check_space(const char *path, uint64_t bytes, const char *what, struct err *err)
-{
-    uint64_t available;
-    if (!bytes || !os_free_space(path, &available, NULL) || available >= bytes + DOWNLOAD_SPARE_SPACE)
-        return true;
-    err_set(err, ERR_NO_SPACE, "%s needs %s of disk space, but only %s is free for '%s'", what,
-            str_size(bytes + DOWNLOAD_SPARE_SPACE).text, str_size(available).text, path);
-    return err_next_step(err, "free some space, then run the same command again");
-}
-
-struct os_lock *download_lock(const char *lock_path, const char *what, const struct progress *progress, struct err *err)
-{
-    for (bool first = true; !progress_cancelled(progress, err); first = false) {
-        struct err problem = { 0 };
-        struct os_lock *lock = os_lock_take(lock_path, POLL_MS, &problem);
-        if (lock)
-            return lock;
-        if (problem.code != ERR_BUSY) {
-            err_set(err, problem.code, "%s", problem.message);
-            break;
-        }
-        if (first)
-            progress_note(progress, "waiting for another gfxrun, which is working on %s", what);
-    }
-    return NULL;
-}
-
 static bool status_may_pass(int status)
 {
     return status == 408 || status == 429 || (status >= 500 && status != 501);
@@ -92,8 +65,8 @@ bool download_reply(const struct http_request *request, struct http_response *re
         bool may_pass = ok ? status_may_pass(response->status) : problem.code == ERR_NETWORK;
         unsigned pause = may_pass && failures < DOWNLOAD_TRIES ? pause_after(failures, response) : 0;
         if (!pause) {
-            if (!ok && err)
-                *err = problem;
+            if (!ok)
+                err_copy(err, &problem);
             return ok;
         }
         http_response_release(response);
@@ -183,7 +156,7 @@ static bool begin_body(struct transfer *t, const struct http_response *response,
         t->total = (uint64_t)number;
     if (t->total > DOWNLOAD_MAX_BYTES)
         return wrong_size(t, t->total, err);
-    if (t->total > t->have && !download_check_space(t->partial, t->total - t->have, t->label, err))
+    if (t->total > t->have && !os_check_space(t->partial, t->total - t->have, t->label, err))
         return false;
     t->file = os_file_open(t->partial, OS_APPEND, err);
     return t->file != NULL;
@@ -327,13 +300,13 @@ bool download_file(const struct download *download, char digest[SHA256_HEX_SIZE]
                           .status_text = str_format("downloading %s", label),
                           .hash = sha256_start() };
     char *lock_path = str_format("%s.lock", download->path);
-    struct os_lock *lock = download_lock(lock_path, label, progress, &problem);
+    struct os_lock *lock = os_lock_wait(lock_path, label, progress, &problem);
     bool ok = lock && (already_here(download, found, progress) ||
                        (!progress_cancelled(progress, &problem) && transfer_run(&t, found, &problem)));
     if (ok && digest)
         memcpy(digest, found, sizeof found);
-    if (!ok && err)
-        *err = problem;
+    if (!ok)
+        err_copy(err, &problem);
     os_lock_release(lock);
     sha256_finish(t.hash, found);
     free(lock_path);

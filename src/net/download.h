@@ -10,7 +10,6 @@
 #define DOWNLOAD_MAX_BYTES (2048 * GIB)
 #define DOWNLOAD_TRIES 4 /* in a row that bring no new byte; twice as many once some have come */
 #define DOWNLOAD_STALL_MS 60000
-#define DOWNLOAD_SPARE_SPACE (16 * MIB) /* left free on the disk */
 
 struct download {
     const char *url;
@@ -33,9 +32,4 @@ bool download_file(const struct download *download, char digest[SHA256_HEX_SIZE]
 bool download_reply(const struct http_request *request, struct http_response *response, struct err *err);
 /* Sets err from a reply's status: ERR_NOT_FOUND, ERR_DENIED, ERR_BUSY or ERR_NETWORK. Returns false. */
 bool download_status_error(const char *what, const struct http_response *response, struct err *err);
-/* ERR_NO_SPACE unless the disk that holds path has room for `bytes` more. `what` names the job. */
-bool download_check_space(const char *path, uint64_t bytes, const char *what, struct err *err);
-/* os_lock_take that waits for as long as it takes, says for what, and can be cancelled. */
-struct os_lock *download_lock(const char *lock_path, const char *what, const struct progress *progress,
-                              struct err *err);
 #endif

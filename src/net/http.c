@@ -94,7 +94,7 @@ static struct curl_slist *request_headers(const struct hop *hop)
     strlist_add(&lines, "Expect:");
     if (hop->with_body)
         strlist_add(&lines, "Content-Type: application/json");
-    if (!str_empty(request->token) && http_same_origin(request->url, hop->url))
+    if (!str_empty(request->token) && url_same_origin(request->url, hop->url))
         strlist_addf(&lines, "Authorization: Bearer %s", request->token);
     strlist_extend(&lines, request->headers);
     struct curl_slist *list = NULL;
@@ -249,4 +249,20 @@ void http_response_release(struct http_response *response)
     buf_release(&response->body);
     free(response->url);
     *response = (struct http_response){ 0 };
+}
+
+char *http_next_page(const struct http_response *response)
+{
+    for (const char *link = http_header(response, "Link"); (link = str_after(link, "<"));) {
+        size_t len = strcspn(link, ">");
+        char *parameters = str_ndup(link + len, strcspn(link + len, "<"));
+        bool next = str_ifind(parameters, "rel=\"next\"") || str_ifind(parameters, "rel=next");
+        free(parameters);
+        if (next) {
+            char *address = str_ndup(link, len);
+            str_take(&address, url_resolve(response->url, address));
+            return address;
+        }
+    }
+    return NULL;
 }

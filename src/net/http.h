@@ -40,8 +40,4 @@ const char *http_header(const struct http_response *response, const char *name);
 /* The absolute address of the next page from the Link header; NULL on the last. */
 char *http_next_page(const struct http_response *response);
 void http_response_release(struct http_response *response);
-
-/* Percent-encodes all but unreserved characters and '/'. */
-char *http_escape_path(const char *path);
-bool http_same_origin(const char *a, const char *b);
 #endif

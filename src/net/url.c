@@ -1,7 +1,8 @@
 #include "net/url.h"
 
+#include "base/buf.h"
 #include "base/str.h"
-#include "net/http.h"
+#include "os/env.h"
 #include <curl/curl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,7 +42,7 @@ char *url_resolve(const char *base, const char *reference)
     return part_of(base, reference, CURLUPART_URL, 0);
 }
 
-bool http_same_origin(const char *a, const char *b)
+bool url_same_origin(const char *a, const char *b)
 {
     static const CURLUPart parts[] = { CURLUPART_SCHEME, CURLUPART_HOST, CURLUPART_PORT };
     bool same = true;
@@ -55,7 +56,7 @@ bool http_same_origin(const char *a, const char *b)
     return same;
 }
 
-char *http_escape_path(const char *path)
+char *url_escape_path(const char *path)
 {
     struct buf out = { 0 };
     for (const char *c = path; *c; c++) {
@@ -67,18 +68,14 @@ char *http_escape_path(const char *path)
     return buf_detach(&out);
 }
 
-char *http_next_page(const struct http_response *response)
+char *url_of_service(const char *variable, const char *usual)
 {
-    for (const char *link = http_header(response, "Link"); (link = str_after(link, "<"));) {
-        size_t len = strcspn(link, ">");
-        char *parameters = str_ndup(link + len, strcspn(link + len, "<"));
-        bool next = str_ifind(parameters, "rel=\"next\"") || str_ifind(parameters, "rel=next");
-        free(parameters);
-        if (next) {
-            char *address = str_ndup(link, len);
-            str_take(&address, url_resolve(response->url, address));
-            return address;
-        }
-    }
-    return NULL;
+    char *endpoint = os_getenv(variable);
+    if (!endpoint)
+        return str_dup(usual);
+    if (!str_contains(str_trim(endpoint), "://"))
+        str_take(&endpoint, str_format("https://%s", endpoint));
+    while (str_ends(endpoint, "/"))
+        endpoint[strlen(endpoint) - 1] = '\0';
+    return endpoint;
 }

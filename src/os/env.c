@@ -1,5 +1,6 @@
 #include "os/env.h"
 
+#include "base/path.h"
 #include "base/str.h"
 #include "os/system.h"
 #include <stdlib.h>
@@ -37,6 +38,20 @@ bool os_getenv_flag(const char *name)
         on = on && !str_ieq(value, off[i]);
     free(value);
     return on;
+}
+
+void os_getenv_dirs(const char *name, struct strlist *dirs)
+{
+    struct strlist entries = { 0 };
+    char *list = os_getenv(name);
+    if (list && os_platform.kind == OS_WINDOWS)
+        str_take(&list, str_replace(list, "\"", ""));
+    strlist_split(&entries, list, os_platform.list_separator);
+    for (size_t i = 0; i < entries.count; i++)
+        if (path_is_absolute(entries.items[i]))
+            strlist_add(dirs, entries.items[i]);
+    strlist_release(&entries);
+    free(list);
 }
 
 void os_env_current(struct strlist *env)

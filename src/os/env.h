@@ -10,6 +10,9 @@ char *os_getenv_raw(const char *name);
 /* Set to something other than "", "0", "false", "no" or "off". */
 bool os_getenv_flag(const char *name);
 
+/* Appends the absolute folders in a list such as PATH, without the quotes that Windows allows. */
+void os_getenv_dirs(const char *name, struct strlist *dirs);
+
 void os_env_current(struct strlist *env);
 const char *os_env_get(const struct strlist *env, const char *name);       /* borrowed; NULL if unset */
 void os_env_set(struct strlist *env, const char *name, const char *value); /* NULL removes it */

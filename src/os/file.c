@@ -1,5 +1,4 @@
-/* The contents of files, and locks. */
-#include "base/path.h"
+/* The contents of files. */
 #include "base/str.h"
 #include "base/text.h"
 #include "os/fs.h"
@@ -13,10 +12,6 @@
 struct os_file {
     uv_file descriptor;
     char *path;
-};
-
-struct os_lock {
-    struct os_file *file;
 };
 
 static struct os_file *file_new(uv_file descriptor, const char *path)
@@ -172,20 +167,12 @@ char *os_read_tail(const char *path, size_t max, struct err *err)
     return text;
 }
 
-static bool make_parent(const char *path, struct err *err)
-{
-    char *dir = path_dir(path);
-    bool ok = os_make_dirs(dir, err);
-    free(dir);
-    return ok;
-}
-
 bool os_write_file(const char *path, const void *bytes, size_t len, struct err *err)
 {
     char unique[9];
     os_random_hex(unique, sizeof unique);
     char *temporary = str_format("%s.%s.tmp", path, unique);
-    struct os_file *file = make_parent(path, err) ? os_file_open(temporary, OS_CREATE, err) : NULL;
+    struct os_file *file = os_make_parent(path, err) ? os_file_open(temporary, OS_CREATE, err) : NULL;
     if (file)
         str_take(&file->path, str_dup(path)); /* errors name the file that the user knows */
     bool ok = file && os_file_write(file, bytes, len, err) && os_file_sync(file, err);
@@ -195,32 +182,4 @@ bool os_write_file(const char *path, const void *bytes, size_t len, struct err *
         os_remove(temporary, NULL);
     free(temporary);
     return ok;
-}
-
-struct os_lock *os_lock_take(const char *path, unsigned wait_ms, struct err *err)
-{
-    struct os_file *file = make_parent(path, err) ? open_with(path, UV_FS_O_RDWR | UV_FS_O_CREAT, err) : NULL;
-    if (!file)
-        return NULL;
-    uint64_t deadline = os_clock_ms() + wait_ms;
-    int result;
-    while ((result = os_try_lock(file->descriptor)) == UV_EBUSY && os_clock_ms() < deadline)
-        os_sleep_ms(10);
-    if (result == 0) {
-        struct os_lock *lock = mem_alloc(1, sizeof *lock);
-        lock->file = file;
-        return lock;
-    }
-    os_path_error(err, result, "lock", path);
-    if (result == UV_EBUSY)
-        err_next_step(err, "another gfxrun is using it; try again when that has finished");
-    os_file_close(file);
-    return NULL;
-}
-
-void os_lock_release(struct os_lock *lock)
-{
-    if (lock)
-        os_file_close(lock->file);
-    free(lock);
 }

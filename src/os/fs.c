@@ -10,6 +10,7 @@
 #include <uv.h>
 
 #define RENAME_PATIENCE_MS 2000
+#define SPARE_SPACE (16 * MIB)
 
 bool os_path_error(struct err *err, int uv_error, const char *action, const char *path)
 {
@@ -138,6 +139,16 @@ bool os_list_dir(const char *dir, struct strlist *names, struct err *err)
     return result >= 0 || os_path_error(err, result, "list", dir);
 }
 
+void os_list_matching(const char *dir, const char *pattern, struct strlist *paths)
+{
+    struct strlist names = { 0 };
+    os_list_dir(dir, &names, NULL);
+    for (size_t i = 0; i < names.count; i++)
+        if (str_glob(pattern, names.items[i]))
+            strlist_take(paths, path_join(dir, names.items[i]));
+    strlist_release(&names);
+}
+
 static int make_shared(uv_loop_t *loop, uv_fs_t *request, const char *path, uv_fs_cb done)
 {
     return uv_fs_mkdir(loop, request, path, 0777, done);
@@ -162,6 +173,14 @@ static bool make_dir(one_path_call make, const char *dir, struct err *err)
 bool os_make_dirs(const char *dir, struct err *err)
 {
     return make_dir(make_shared, dir, err);
+}
+
+bool os_make_parent(const char *path, struct err *err)
+{
+    char *dir = path_dir(path);
+    bool ok = os_make_dirs(dir, err);
+    free(dir);
+    return ok;
 }
 
 /* Windows ignores the mode: there a folder takes its parent's rights, and a user's profile is private. */
@@ -272,4 +291,14 @@ bool os_free_space(const char *path, uint64_t *bytes, struct err *err)
     uv_fs_req_cleanup(&request);
     free(dir);
     return result == 0 || os_path_error(err, result, "read the free space of", path);
+}
+
+bool os_check_space(const char *path, uint64_t bytes, const char *what, struct err *err)
+{
+    uint64_t available;
+    if (!bytes || !os_free_space(path, &available, NULL) || available >= bytes + SPARE_SPACE)
+        return true;
+    err_set(err, ERR_NO_SPACE, "%s needs %s of disk space, but only %s is free for '%s'", what,
+            str_size(bytes + SPARE_SPACE).text, str_size(available).text, path);
+    return err_next_step(err, "free some space, then run the same command again");
 }

@@ -3,6 +3,7 @@
 #define GFXRUN_OS_FS_H
 #include "base/buf.h"
 #include "base/err.h"
+#include "base/progress.h"
 #include "base/strlist.h"
 #include <stdint.h>
 
@@ -22,7 +23,10 @@ char *os_absolute(const char *path);
 char *os_realpath(const char *path);
 /* Appends the names in a folder, in natural order. */
 bool os_list_dir(const char *dir, struct strlist *names, struct err *err);
+/* Appends the paths of the entries whose names match a pattern of str_glob, in that order. */
+void os_list_matching(const char *dir, const char *pattern, struct strlist *paths);
 bool os_make_dirs(const char *dir, struct err *err);
+bool os_make_parent(const char *path, struct err *err);
 /* Creates it, if need be, for this user alone. */
 bool os_make_private_dir(const char *dir, struct err *err);
 /* Replaces a file at `to`. Waits a little while a virus scanner holds either. */
@@ -38,6 +42,8 @@ bool os_symlink(const char *target, const char *link, struct err *err);
 bool os_make_executable(const char *path, struct err *err);
 /* Of the volume that holds path, or its nearest existing parent. */
 bool os_free_space(const char *path, uint64_t *bytes, struct err *err);
+/* ERR_NO_SPACE unless that volume has room for `bytes` and a little more. `what` names the job. */
+bool os_check_space(const char *path, uint64_t bytes, const char *what, struct err *err);
 
 enum os_open_mode {
     OS_READ,
@@ -72,5 +78,7 @@ bool os_write_file(const char *path, const void *bytes, size_t len, struct err *
  * folder. Waits up to wait_ms; then NULL with ERR_BUSY. */
 struct os_lock;
 struct os_lock *os_lock_take(const char *path, unsigned wait_ms, struct err *err);
+/* Waits for as long as it takes, says for what, and can be cancelled. */
+struct os_lock *os_lock_wait(const char *path, const char *what, const struct progress *progress, struct err *err);
 void os_lock_release(struct os_lock *lock); /* NULL is fine */
 #endif

@@ -4,6 +4,7 @@
 #include "base/str.h"
 #include "os/fs.h"
 #include <stdlib.h>
+#include <string.h>
 
 void sha256_bytes(const void *bytes, size_t len, char hex[SHA256_HEX_SIZE])
 {
@@ -38,4 +39,15 @@ bool sha256_file(const char *path, char hex[SHA256_HEX_SIZE], const struct progr
     bool ok = sha256_add_file(hash, path, progress, err);
     sha256_finish(hash, hex);
     return ok;
+}
+
+bool sha256_parse(const char *text, char hex[SHA256_HEX_SIZE])
+{
+    if (str_starts(text, "sha256:") || str_starts(text, "sha256-"))
+        text += strlen("sha256:");
+    if (!text || strspn(text, "0123456789abcdefABCDEF") != SHA256_HEX_SIZE - 1 || text[SHA256_HEX_SIZE - 1])
+        return false;
+    memcpy(hex, text, SHA256_HEX_SIZE);
+    str_lower(hex);
+    return true;
 }

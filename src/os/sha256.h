@@ -15,4 +15,6 @@ void sha256_bytes(const void *bytes, size_t len, char hex[SHA256_HEX_SIZE]);
 /* Feeds a whole file to a running hash, reporting bytes. */
 bool sha256_add_file(struct sha256 *hash, const char *path, const struct progress *progress, struct err *err);
 bool sha256_file(const char *path, char hex[SHA256_HEX_SIZE], const struct progress *progress, struct err *err);
+/* 64 hex digits, with or without "sha256:" or "sha256-", as lower-case hex. False for anything else. */
+bool sha256_parse(const char *text, char hex[SHA256_HEX_SIZE]);
 #endif

@@ -45,19 +45,18 @@ char *os_user_data_dir(void)
 
 char *os_find_program(const char *name)
 {
-    char *list = os_getenv("PATH"), *found = NULL;
+    char *found = NULL;
     char *file = str_format("%s%s", name, str_iends(name, os_platform.exe_suffix) ? "" : os_platform.exe_suffix);
     struct strlist dirs = { 0 };
-    strlist_split(&dirs, list, os_platform.kind == OS_WINDOWS ? ";\"" : ":");
+    os_getenv_dirs("PATH", &dirs);
     for (size_t i = 0; !found && i < dirs.count; i++) {
         char *path = path_join(dirs.items[i], file);
-        if (path_is_absolute(path) && os_is_file(path))
+        if (os_is_file(path))
             found = path_clean(path);
         free(path);
     }
     strlist_release(&dirs);
     free(file);
-    free(list);
     return found;
 }
 

@@ -95,7 +95,7 @@ static void look_in_dir(struct discovery *discovery, const char *dir, const char
 static void look_under(struct discovery *discovery, const char *parent, const char *pattern, const char *source)
 {
     struct strlist paths = { 0 };
-    runtime_dir_entries(parent, pattern, &paths);
+    os_list_matching(parent, pattern, &paths);
     for (size_t i = paths.count; i > 0; i--)
         look_in_tree(discovery, paths.items[i - 1], source);
     strlist_release(&paths);
@@ -112,18 +112,14 @@ static void look_in_variable(struct discovery *discovery, const char *name, cons
 static void look_on_library_path(struct discovery *discovery)
 {
     struct strlist dirs = { 0 };
-    char *value = os_getenv(os_platform.library_path);
-    strlist_split(&dirs, value, os_platform.list_separator);
+    os_getenv_dirs(os_platform.library_path, &dirs);
     for (size_t i = 0; i < dirs.count; i++) {
-        char *dir = str_replace(dirs.items[i], "\"", "");
-        char *python = path_join(dir, "python.exe");
-        if (path_is_absolute(dir) && (runtime_dir_has_library(dir) || os_is_file(python)))
-            look_in_tree(discovery, dir, "environment");
+        char *python = path_join(dirs.items[i], "python.exe");
+        if (runtime_dir_has_library(dirs.items[i]) || os_is_file(python))
+            look_in_tree(discovery, dirs.items[i], "environment");
         free(python);
-        free(dir);
     }
     strlist_release(&dirs);
-    free(value);
 }
 
 static void look_at_installs(struct discovery *discovery)

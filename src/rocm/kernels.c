@@ -33,7 +33,7 @@ static char *library_dir_under(const char *parent)
     struct strlist versions = { 0 };
     char *dir = path_join(parent, "library");
     if (!os_is_dir(dir))
-        runtime_dir_entries(parent, "*.*", &versions);
+        os_list_matching(parent, "*.*", &versions);
     for (size_t i = versions.count; i > 0 && !os_is_dir(dir); i--)
         str_take(&dir, path_join(versions.items[i - 1], "library"));
     if (!os_is_dir(dir))
@@ -88,7 +88,7 @@ void kernels_dir_targets(const char *dir, struct strlist *targets)
     if (!dir)
         return;
     strlist_add(&dirs, dir);
-    runtime_dir_entries(dir, "gfx*", &dirs);
+    os_list_matching(dir, "gfx*", &dirs);
     for (size_t i = 0; i < dirs.count; i++)
         add_dir_targets(dirs.items[i], targets);
     strlist_sort(targets);

@@ -75,16 +75,6 @@ bool runtime_dir_has_library(const char *dir)
     return found;
 }
 
-void runtime_dir_entries(const char *dir, const char *pattern, struct strlist *paths)
-{
-    struct strlist names = { 0 };
-    os_list_dir(dir, &names, NULL);
-    for (size_t i = 0; i < names.count; i++)
-        if (str_glob(pattern, names.items[i]))
-            strlist_take(paths, path_join(dir, names.items[i]));
-    strlist_release(&names);
-}
-
 static void add_if_dir(struct strlist *dirs, const char *parent, const char *name)
 {
     char *path = path_join(parent, name);
@@ -167,8 +157,8 @@ static char *scan_wheels(struct runtime *runtime)
     char *version = NULL;
     add_if_dir(&trees, runtime->root, "_rocm_sdk_core");
     if (trees.count) {
-        runtime_dir_entries(runtime->root, "_rocm_sdk_libraries*", &trees);
-        runtime_dir_entries(runtime->root, "rocm_sdk_core-*.dist-info", &records);
+        os_list_matching(runtime->root, "_rocm_sdk_libraries*", &trees);
+        os_list_matching(runtime->root, "rocm_sdk_core-*.dist-info", &records);
         version = tree_version(trees.items[0]);
     }
     add_if_dir(&trees, runtime->root, "torch");
@@ -210,7 +200,7 @@ static void possible_roots(const char *path, struct strlist *roots)
     strlist_add_unique(roots, dir);
     add_if_dir(roots, root, "Lib/site-packages");
     str_take(&dir, path_join(root, "lib"));
-    runtime_dir_entries(dir, "python3*", &pythons);
+    os_list_matching(dir, "python3*", &pythons);
     for (size_t i = 0; i < pythons.count; i++)
         add_if_dir(roots, pythons.items[i], "site-packages");
     strlist_release(&pythons);
@@ -325,8 +315,7 @@ void runtime_to_json(const struct runtime *runtime, yyjson_mut_doc *doc, yyjson_
     json_add_str(doc, object, "path", runtime->root);
     json_add_str(doc, object, "source", runtime->source);
     json_add_str(doc, object, "hip_library", runtime->hip_library);
-    yyjson_mut_obj_add_val(doc, object, "hip_major",
-                           runtime->hip_major ? yyjson_mut_int(doc, runtime->hip_major) : yyjson_mut_null(doc));
+    json_add_count(doc, object, "hip_major", (uint64_t)runtime->hip_major);
     yyjson_mut_obj_add_bool(doc, object, "blas", runtime->hipblas_library && runtime->rocblas_library);
     json_add_strlist(doc, object, "targets", &targets);
     strlist_release(&targets);

@@ -7,6 +7,4 @@
 void runtime_scan(struct runtime *runtime);
 /* Whether this very folder has a HIP or BLAS library. */
 bool runtime_dir_has_library(const char *dir);
-/* Appends the paths of the entries of `dir` that match a pattern of str_glob. */
-void runtime_dir_entries(const char *dir, const char *pattern, struct strlist *paths);
 #endif

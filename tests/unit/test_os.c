@@ -3,10 +3,12 @@
 
 #include "base/path.h"
 #include "home/state.h"
+#include "net/url.h"
 #include "os/env.h"
 #include "os/process.h"
 #include "os/sha256.h"
 #include "os/term.h"
+#include <uv.h>
 
 enum { PATIENCE_MS = 60000 };
 
@@ -139,6 +141,22 @@ static void test_stored_formats_carry_a_version(void **state)
     temp_dir_remove(dir);
 }
 
+static void test_lists_and_addresses_in_variables(void **state)
+{
+    (void)state;
+    bool windows = os_platform.kind == OS_WINDOWS;
+    struct strlist dirs = { 0 };
+    uv_os_setenv("GFXRUN_TEST_WORD", windows ? "\"C:\\a b\";;.;D:\\c" : "/a b::.:/c");
+    os_getenv_dirs("GFXRUN_TEST_WORD", &dirs);
+    char *got = strlist_join(&dirs, "|");
+    CHECK_STR("folders", windows ? "C:\\a b|D:\\c" : "/a b|/c", got);
+    uv_os_setenv("GFXRUN_TEST_WORD", "mirror.example/api/ ");
+    str_take(&got, url_of_service("GFXRUN_TEST_WORD", "https://usual.example"));
+    CHECK_STR("as cmd.exe leaves it", "https://mirror.example/api", got);
+    free(got);
+    strlist_release(&dirs);
+}
+
 static void test_time_text(void **state)
 {
     (void)state;
@@ -156,6 +174,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_ending_a_child_ends_its_children),
         cmocka_unit_test(test_files_under_a_long_path),
         cmocka_unit_test(test_stored_formats_carry_a_version),
+        cmocka_unit_test(test_lists_and_addresses_in_variables),
         cmocka_unit_test(test_time_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,6 +8,7 @@
 #include "hub/convert/tokenizer.h"
 #include "hub/convert/weights.h"
 #include "model/gguf_info.h"
+#include "model/store_files.h"
 #include "os/fs.h"
 #include <stdlib.h>
 #include <string.h>
@@ -27,15 +28,8 @@ static bool scratch_open(struct scratch *scratch, const char *output, uint64_t b
     free(absolute);
     if (!scratch->lock)
         return err_wrap(err, "cannot work on '%s'", output);
-    uint64_t space;
-    if (!os_remove_tree(scratch->dir, err))
-        return false;
-    if (os_free_space(scratch->dir, &space, NULL) && space < bytes) {
-        err_set(err, ERR_NO_SPACE, "it needs %s of disk space, but only %s is free", str_size(bytes).text,
-                str_size(space).text);
-        return err_next_step(err, "free some space, or set GFXRUN_HOME to a folder on another disk");
-    }
-    return os_make_dirs(scratch->dir, err);
+    return os_remove_tree(scratch->dir, err) && store_check_space(scratch->dir, bytes, "the new file", err) &&
+           os_make_dirs(scratch->dir, err);
 }
 
 static void scratch_close(struct scratch *scratch)

@@ -33,12 +33,12 @@ static char *runnable_in(const char *dir, const char *name)
 char *os_foreground_find(const char *name)
 {
     struct strlist dirs = { 0 };
-    char *list = strpbrk(name, "/\\:") ? NULL : os_getenv("PATH"), *found = NULL;
-    strlist_split(&dirs, list, ";\"");
+    char *found = NULL;
+    if (!strpbrk(name, "/\\:"))
+        os_getenv_dirs("PATH", &dirs);
     for (size_t i = 0; i < dirs.count && !found; i++)
         found = runnable_in(dirs.items[i], name);
     strlist_release(&dirs);
-    free(list);
     return found ? found : runnable_in(NULL, name);
 }
 
