@@ -9,8 +9,6 @@
 #include "os/system.h"
 #include <stdlib.h>
 
-enum { LAST_USED_VERSION = 1 };
-
 char *store_dir(struct err *err)
 {
     struct config config;
@@ -247,33 +245,4 @@ bool store_remove(const char *name, uint64_t *freed, struct err *err)
     free(clean);
     free(root);
     return ok;
-}
-
-char *store_last_used(void)
-{
-    yyjson_doc *doc;
-    char *path = home_path("last-used.json");
-    state_load(path, LAST_USED_VERSION, &doc, NULL);
-    char *model = str_dup(json_str(yyjson_doc_get_root(doc), "model"));
-    yyjson_doc_free(doc);
-    free(path);
-    return model;
-}
-
-void store_note_used(const struct local_model *model)
-{
-    yyjson_doc *old;
-    struct err problem = { 0 };
-    const char *used = model->stored || model->app ? model->name : model->path;
-    char *path = home_path("last-used.json");
-    state_load(path, LAST_USED_VERSION, &old, &problem);
-    if (problem.code != ERR_UNSUPPORTED && !str_eq(json_str(yyjson_doc_get_root(old), "model"), used)) {
-        yyjson_mut_val *root;
-        yyjson_mut_doc *doc = json_new(&root);
-        json_add_str(doc, root, "model", used);
-        state_save(path, LAST_USED_VERSION, doc, NULL);
-        yyjson_mut_doc_free(doc);
-    }
-    yyjson_doc_free(old);
-    free(path);
 }

@@ -3,6 +3,8 @@
 #define GFXRUN_MODEL_STORE_INTERNAL_H
 #include "model/store_files.h"
 
+#define JOB_NAME_SIZE 17 /* of an entry under unfinished/, with its NUL and without a suffix */
+
 /* Fills size and digest from the files, and modified if it is 0. ERR_NOT_FOUND if one is missing. root may be NULL. */
 bool local_model_measure(struct local_model *model, const char *root, struct err *err);
 

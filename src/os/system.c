@@ -3,8 +3,7 @@
 #include "base/path.h"
 #include "base/str.h"
 #include "os/env.h"
-#include "os/internal.h"
-#include <stdatomic.h>
+#include "os/fs.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -159,26 +158,4 @@ int os_free_port(void)
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
     return bound ? ntohs(address.sin_port) : 0;
-}
-
-static atomic_bool interrupted, quit_requested;
-
-bool os_interrupt_raise(bool quit)
-{
-    return !atomic_exchange(quit ? &quit_requested : &interrupted, true);
-}
-
-bool os_interrupted(void)
-{
-    return atomic_load(&interrupted) || atomic_load(&quit_requested);
-}
-
-bool os_quit_requested(void)
-{
-    return atomic_load(&quit_requested);
-}
-
-void os_interrupt_clear(void)
-{
-    atomic_store(&interrupted, false);
 }
