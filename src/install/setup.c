@@ -37,7 +37,7 @@ bool setup_plan(struct plan *plan, const struct computer *computer, const char *
         err_next_step(err, "first run: gfxrun engine unpin");
     }
     /* With no ROCm to be had, the engine in use is as good as the planned one. */
-    if (ok && active && !source && !plan->rocm.folder[0]) {
+    if (ok && active && (complete || !source) && !plan->rocm.folder[0]) {
         plan->base.folder[0] = '\0';
         str_take(&plan->engine, str_dup(active->name));
     }

@@ -213,6 +213,8 @@ def test_a_new_gpu_gets_its_own_lemonade_build(gfxrun, publisher):
     result = gfxrun.json("setup", "--yes")
     assert [file["name"] for file in result["downloads"]] == ["llama-b1372-ubuntu-rocm-gfx110X-x64.zip"]
     assert result["chosen"]["backend"] == "rocm"
+    again = gfxrun.json("setup", "--source", "lemonade")
+    assert (again["engine"], again["downloads"]) == ("lemonade-b1372", [])
 
 
 @pytest.mark.linux_only
