@@ -110,10 +110,9 @@ static int run(const struct args *args, struct err *err)
     struct computer computer;
     struct plan plan = { 0 };
     bool dry = args_flag(args, "dry-run");
-    bool ok = computer_describe(&computer, args_text(args, "for"), args_text(args, "os"), err);
+    bool ok = computer_describe(&computer, args_text(args, "for"), args_text(args, "os"), dry, err);
     if (ok && computer.foreign && !dry)
         ok = err_set(err, ERR_USAGE, "another OS can only be planned for: add --dry-run");
-    computer.foreign = computer.imagined && dry;
     ok = ok && (dry ? dry_run : set_up)(&plan, &computer, args, err);
     plan_release(&plan);
     computer_release(&computer);

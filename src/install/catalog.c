@@ -68,6 +68,7 @@ struct build catalog_classify(const struct publisher *source, enum os_kind os, c
             continue;
         struct build build = { .backend = json_str(rule, "backend"),
                                .targets = json_str(rule, "targets"),
+                               .glibc = json_str(rule, "glibc"),
                                .rank = index };
         char *pattern = str_replace(json_str(rule, "name"), "{tag}", tag);
         bool matches = name_matches(pattern, asset, &build);

@@ -31,6 +31,7 @@ struct build {
     const char *backend; /* "vulkan", "cpu" or "rocm"; NULL: nothing that we can use */
     char rocm[16];       /* the ROCm series that it was built for, such as "10.0"; "" if it needs no runtime of ours */
     const char *targets; /* separated by spaces; NULL unless ROCm */
+    const char *glibc;   /* the oldest that it starts with; NULL if any will do, or it is unknown */
     size_t rank;         /* the number of its rule; the lower is preferred */
 };
 struct build catalog_classify(const struct publisher *source, enum os_kind os, const char *tag, const char *asset);

@@ -37,6 +37,9 @@ void computer_read(struct computer *computer)
 {
     *computer = (struct computer){ 0 };
     gpu_survey_take(&computer->survey);
+    char *glibc = os_glibc_version();
+    str_copy(computer->glibc, sizeof(computer->glibc), glibc);
+    free(glibc);
     if (os_platform.kind != OS_WINDOWS)
         return;
     computer->lacks_visual_cpp = lacks_visual_cpp();
@@ -44,7 +47,7 @@ void computer_read(struct computer *computer)
         system32_has("amdhip64_6.dll") && !system32_has("amdhip64_7.dll") && !system32_has("amdhip64_8.dll");
 }
 
-static bool imagine_gpu(struct computer *computer, const char *target, struct err *err)
+static bool imagine_gpu(struct computer *computer, const char *target, const struct gpu *real, struct err *err)
 {
     if (!gpu_target_is_valid(gpu_target_bare(target).text)) {
         err_set(err, ERR_USAGE, "'%s' is not a gfx target, such as gfx1201", target);
@@ -55,10 +58,12 @@ static bool imagine_gpu(struct computer *computer, const char *target, struct er
     gpu->integrated = OS_NO; /* whoever names a GPU wants it served, even beside a card */
     str_copy(gpu->target, sizeof(gpu->target), gpu_target_bare(target).text);
     str_copy(gpu->name, sizeof(gpu->name), gpu->target);
+    if (real && !computer->foreign)
+        str_copy(gpu->driver_release, sizeof(gpu->driver_release), real->driver_release);
     return true;
 }
 
-bool computer_describe(struct computer *computer, const char *targets, const char *os, struct err *err)
+bool computer_describe(struct computer *computer, const char *targets, const char *os, bool elsewhere, struct err *err)
 {
     enum os_kind kind = !os ? os_platform.kind : str_ieq(os, "windows") ? OS_WINDOWS : OS_LINUX;
     computer_read(computer);
@@ -70,11 +75,15 @@ bool computer_describe(struct computer *computer, const char *targets, const cha
     for (size_t i = 0; !targets && i < computer->survey.count; i++)
         if (gpu_is_amd(&computer->survey.gpus[i]) && computer->survey.gpus[i].target[0])
             strlist_add(&names, computer->survey.gpus[i].target);
-    computer_release(computer);
-    *computer = (struct computer){ .survey.os = kind, .imagined = true, .foreign = kind != os_platform.kind };
+    struct gpu_survey real = computer->survey;
+    if (elsewhere || kind != os_platform.kind)
+        *computer = (struct computer){ .foreign = true };
+    computer->survey = (struct gpu_survey){ .os = kind };
+    computer->imagined = true;
     bool ok = names.count <= GPU_MAX_COUNT || err_set(err, ERR_USAGE, "more than %d targets are named", GPU_MAX_COUNT);
     for (size_t i = 0; ok && i < names.count; i++)
-        ok = imagine_gpu(computer, names.items[i], err);
+        ok = imagine_gpu(computer, names.items[i], gpu_survey_best(&real), err);
+    gpu_survey_release(&real);
     strlist_release(&names);
     return ok;
 }

@@ -6,16 +6,18 @@
 struct computer {
     struct gpu_survey survey;
     bool imagined;           /* described on the command line */
-    bool foreign;            /* so that what is installed here says nothing about it */
+    bool foreign;            /* another machine: what is installed here says nothing about it */
     bool lacks_visual_cpp;   /* Windows: llama.cpp's builds and ROCm's both import it */
     bool driver_before_hip7; /* Windows: System32 has amdhip64_6.dll and no later one */
+    char glibc[16];          /* Linux: its version; "" if unknown */
 };
 
 /* Cheap: starts nothing. */
 void computer_read(struct computer *computer);
-/* A machine with these gfx targets (separated by commas; NULL: this one's) and this OS (NULL: ours), whose drivers
- * are in order. With both NULL, computer_read. Release computer either way. */
-bool computer_describe(struct computer *computer, const char *targets, const char *os, struct err *err);
+/* A machine with these gfx targets (separated by commas; NULL: this one's) and this OS (NULL: ours). With both NULL,
+ * computer_read. It has this machine's driver and libraries, unless it is `elsewhere` or of the other OS: then those
+ * are taken to be in order. Release computer either way. */
+bool computer_describe(struct computer *computer, const char *targets, const char *os, bool elsewhere, struct err *err);
 void computer_release(struct computer *computer);
 
 /* Pure. Appends the gfx targets to install ROCm for, the best GPU's first, and for each GPU that is left out a sentence

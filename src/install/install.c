@@ -26,6 +26,8 @@ void install_plan_lines(const struct plan *plan, struct strlist *lines)
     }
     if (plan_package(plan, 1))
         strlist_addf(lines, "  %9s  in all", str_size(plan_bytes(plan)).text);
+    for (size_t i = 0; i < plan->needs.count; i++)
+        strlist_addf(lines, "that machine needs %s", plan->needs.items[i]);
     free(targets);
 }
 
@@ -99,7 +101,7 @@ bool install_make_plan(struct plan *plan, enum shelf_kind kind, const struct ins
 {
     struct computer computer;
     *plan = (struct plan){ 0 };
-    bool ok = computer_describe(&computer, request->targets, NULL, err);
+    bool ok = computer_describe(&computer, request->targets, NULL, false, err);
     if (kind == SHELF_ENGINES)
         ok = ok && (request->files ? plan_engine_archives(plan, request->files, request->name, err)
                                    : plan_release_of(plan, &computer, request, progress, err));

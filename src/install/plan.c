@@ -30,6 +30,7 @@ static void set_part(struct plan_part *part, const struct package *package, cons
 {
     package_release(&part->package);
     package_copy(&part->package, package);
+    part->glibc = build->glibc;
     snprintf(part->folder, sizeof(part->folder), "%s%s%s", build->backend, build->rocm[0] ? "-" : "", build->rocm);
 }
 
@@ -58,6 +59,13 @@ bool plan_take_rocm(struct plan *plan, const struct publisher *source, const str
     computer_rocm_targets(computer, build.rocm[0] ? build.rocm : NULL, &allowed, &plan->obstacles);
 
     strlist_release(&plan->targets);
+    if (allowed.count && build.glibc && computer->glibc[0] && str_natural_cmp(computer->glibc, build.glibc) < 0) {
+        strlist_addf(&plan->obstacles,
+                     "the ROCm build of %s %s needs glibc %s, and this system has %s; upgrade the distribution, or "
+                     "build llama.cpp here and run: gfxrun engine add FOLDER",
+                     source->name, release->tag, build.glibc, computer->glibc);
+        strlist_release(&allowed);
+    }
     for (size_t i = 0; i < allowed.count; i++) {
         if (package && build_serves(&build, allowed.items[i]))
             strlist_add(&plan->targets, allowed.items[i]);
@@ -74,6 +82,22 @@ bool plan_take_rocm(struct plan *plan, const struct publisher *source, const str
     strlist_release(&wanted);
     strlist_release(&allowed);
     return plan->targets.count > 0;
+}
+
+void plan_list_needs(struct plan *plan, enum os_kind os)
+{
+    yyjson_val *visual_cpp = catalog_get("visual_cpp");
+    const char *driver = gpu_driver_needed(plan->runtime ? plan->runtime : plan->series);
+    if (os == OS_WINDOWS && driver)
+        strlist_addf(&plan->needs, "Adrenalin %s or later", driver);
+    if (os == OS_WINDOWS)
+        strlist_addf(&plan->needs, "the %s, from %s", json_str(visual_cpp, "name"), json_str(visual_cpp, "url"));
+    if (plan->rocm.folder[0] && plan->rocm.glibc)
+        strlist_addf(&plan->needs, "glibc %s or later", plan->rocm.glibc);
+    for (size_t i = 0; os == OS_LINUX && i < plan->targets.count; i++)
+        if (gpu_kernel_needed(plan->targets.items[i]))
+            strlist_addf(&plan->needs, "Linux %s or later for %s", gpu_kernel_needed(plan->targets.items[i]),
+                         plan->targets.items[i]);
 }
 
 static bool part_is_to_fetch(const struct plan_part *part)
@@ -119,6 +143,7 @@ void plan_json(const struct plan *plan, yyjson_mut_doc *doc, yyjson_mut_val *obj
     }
     yyjson_mut_obj_add_uint(doc, object, "download_bytes", plan_bytes(plan));
     json_add_strlist(doc, object, "obstacles", &plan->obstacles);
+    json_add_strlist(doc, object, "needs", &plan->needs);
 }
 
 void plan_release(struct plan *plan)
@@ -130,5 +155,6 @@ void plan_release(struct plan *plan)
     packages_release(&plan->runtime_packages);
     strlist_release(&plan->targets);
     strlist_release(&plan->obstacles);
+    strlist_release(&plan->needs);
     *plan = (struct plan){ 0 };
 }

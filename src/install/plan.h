@@ -8,6 +8,7 @@
 struct plan_part {
     char folder[64]; /* "vulkan", "cpu", "rocm", or with the series that it needs "rocm-10.0"; "": no such part */
     struct package package;
+    const char *glibc; /* see struct build */
     bool installed;
     bool replaces; /* one in the same folder, built for other GPUs */
 };
@@ -23,6 +24,7 @@ struct plan {
     struct packages runtime_packages; /* empty if it is installed */
     struct strlist targets;           /* that ROCm is for */
     struct strlist obstacles;         /* why a GPU gets no ROCm, in sentences */
+    struct strlist needs;             /* what another machine must have, which cannot be checked from here */
     bool incomplete;                  /* an obstacle may pass: a host did not answer */
 };
 
@@ -51,6 +53,7 @@ void plan_take_base(struct plan *plan, const struct release *release, enum os_ki
 /* False, with the reasons among the plan's obstacles, if the release's ROCm build serves no GPU of the machine. */
 bool plan_take_rocm(struct plan *plan, const struct publisher *source, const struct release *release,
                     const struct computer *computer);
+void plan_list_needs(struct plan *plan, enum os_kind os);
 
 /* Borrowed: the packages that are not installed yet, in the order of installing; NULL past the last. */
 const struct package *plan_package(const struct plan *plan, size_t index);

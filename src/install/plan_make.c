@@ -166,7 +166,9 @@ bool plan_engine(struct plan *plan, const struct plan_request *request, const st
     char *advice = computer_visual_cpp_advice(request->computer);
     if (advice)
         strlist_add_unique(&plan->obstacles, advice);
-    if (ok && !request->computer->foreign) {
+    if (ok && request->computer->foreign) {
+        plan_list_needs(plan, request->computer->survey.os);
+    } else if (ok) {
         plan->base.installed = shelf_has_part(plan->engine, plan->base.folder);
         /* A build that holds its own ROCm may have been installed for another GPU. */
         bool there = shelf_has_part(plan->engine, plan->rocm.folder);

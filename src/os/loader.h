@@ -9,6 +9,8 @@ void os_library_dirs(struct strlist *dirs);
 void os_known_libraries(struct strlist *names);
 /* Linux: the path of ld.so.cache. NULL on Windows. */
 char *os_library_cache(void);
+/* Linux: glibc's version, such as "2.36". NULL on Windows, and with another C library. */
+char *os_glibc_version(void);
 /* Folders whose entries may be machine-wide ROCm installs: /opt, or AMD\ROCm in Program Files. */
 void os_rocm_parents(struct strlist *dirs);
 #endif

@@ -88,11 +88,27 @@ def test_what_stops_rocm_is_found_before_any_download(gfxrun, publisher, fault, 
         (gfxrun.private_prefix().system32 / "vcruntime140_1.dll").unlink()
     publisher.machine("rx9070xt", adrenalin="26.6.4" if fault == "driver" else "26.8.1")
     publisher.engine("b12000")
+    publisher.wheels()
     publisher.lemonade("b1372", "gfx120X", "gfx1201")
     plan = gfxrun.json("setup", "--dry-run")
     assert [file["name"] for file in plan["downloads"]] == ["llama-b12000-bin-win-vulkan-x64.zip"]
     assert [words in obstacle for obstacle in plan["obstacles"]] == [True]
     assert not gfxrun.home.exists()
+    assert words in gfxrun.ok("runtime", "install", "10.0", "--for", "gfx1201", "--yes", code=1).stderr
+    assert gfxrun.json("setup", "--for", "gfx1201", "--dry-run")["obstacles"] == []
+    assert publisher.hosts.sent == {}
+
+
+@pytest.mark.linux_only
+def test_an_old_glibc_is_found_before_any_download(gfxrun, publisher):
+    publisher.machine("rx9070xt", glibc="2.35")
+    publisher.engine("b12000")
+    publisher.wheels()
+    assert "needs glibc 2.38, and this system has 2.35" in gfxrun.ok("engine", "install", "--for", "gfx1201").stderr
+    assert "rocm" not in downloaded(publisher)
+    assert gfxrun.json("setup", "--for", "gfx1201", "--dry-run")["needs"] == ["glibc 2.38 or later"]
+    publisher.lemonade("b1372", "gfx120X", "gfx1201")
+    assert gfxrun.json("setup", "--dry-run")["engine"] == "lemonade-b1372"
 
 
 @slow
@@ -266,6 +282,7 @@ def test_a_plan_for_another_machine(gfxrun, publisher):
     hosts.rate_limited = True
     done = gfxrun.ok(*options)
     assert "591 B  in all" in done.stdout
+    assert "needs Adrenalin 26.8.1" in done.stdout and "Visual C++" in done.stdout
     assert "GitHub is limiting" in done.stderr
     assert hosts.sent.keys() == {"nightly-tag.txt"}
     assert not gfxrun.home.exists()

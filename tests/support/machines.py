@@ -88,6 +88,7 @@ class Machine:
     gpus: list[Gpu]
     adrenalin: str = "26.8.1"
     kernel: str = "6.18.6-generic"
+    glibc: str = "2.39"
     kfd: str = "ok"  # Linux: or "denied", "missing"
     wsl: bool = False
     extra_adapters: list[dict] = dataclasses.field(default_factory=list)  # Windows: more of DXGI's list
@@ -102,7 +103,7 @@ class Machine:
         return self.folder / "root"
 
     def write(self) -> "Machine":
-        facts = {"hip": self._hip_devices()}
+        facts = {"hip": self._hip_devices(), "glibc": self.glibc}
         if self.product.windows:
             facts |= self._windows_facts()
         else:

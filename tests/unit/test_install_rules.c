@@ -227,6 +227,8 @@ static void test_plan_rocm(void **state)
           "no ROCm build for gfx1103",
           { .survey = { .os = OS_LINUX } } },
         { "in the next build", "gfx1103", "", "ubuntu-rocm-10.0", "gfx1103", "", { .survey = { .os = OS_LINUX } } },
+        { "old glibc", "gfx1100", "", "ubuntu-rocm-10.0", "", "needs glibc 2.38", { .glibc = "2.35" } },
+        { "just enough glibc", "gfx1100", "", "ubuntu-rocm-10.0", "gfx1100", "", { .glibc = "2.38" } },
         { "no GPU", "", "", "ubuntu-rocm-10.0", "", "", { .survey = { .os = OS_LINUX } } },
     };
     struct publisher source = catalog_source(SOURCE_UPSTREAM);

@@ -38,6 +38,11 @@ char *os_library_cache(void)
     return NULL;
 }
 
+char *os_glibc_version(void)
+{
+    return NULL;
+}
+
 void os_rocm_parents(struct strlist *dirs)
 {
     char *programs = os_getenv("ProgramFiles");

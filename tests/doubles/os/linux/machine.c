@@ -1,6 +1,7 @@
-/* Stands in for src/os/linux/machine.c: /sys, /dev, /proc and /opt are those of the simulated machine. */
+/* Stands in for src/os/linux/machine.c: /sys, /dev, /proc, /opt and glibc are those of the simulated machine. */
 #include "os/linux/machine.h"
 #include "../sim.h"
+#include "os/loader.h"
 #include <ctype.h>
 #include <sys/stat.h>
 
@@ -22,4 +23,12 @@ bool linux_device_usable(const char *path)
 {
     struct stat info;
     return stat(path, &info) == 0 && info.st_mode & S_IWOTH;
+}
+
+char *os_glibc_version(void)
+{
+    yyjson_doc *doc = sim_load();
+    char *version = str_dup(json_str(yyjson_doc_get_root(doc), "glibc"));
+    yyjson_doc_free(doc);
+    return version;
 }
