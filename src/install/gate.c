@@ -101,7 +101,7 @@ static void try_last_model(struct gate *gate, const struct stack_wish *before, c
 }
 
 bool gate_run(struct gate *gate, const struct stack_wish *before, const struct stack_wish *after,
-              const struct progress *progress, struct err *err)
+              const char *runtime_dir, const struct progress *progress, struct err *err)
 {
     struct stack_list old_stacks = { 0 }, new_stacks = { 0 };
     struct err why = { 0 };
@@ -113,6 +113,8 @@ bool gate_run(struct gate *gate, const struct stack_wish *before, const struct s
     else
         strlist_addf(&gate->objections, "it cannot be tried: %s", why.message);
 
+    if (runtime_dir && !gate_uses_folder(&new_stacks, runtime_dir))
+        strlist_add(&gate->objections, "it is untested: the engine in use takes its ROCm from elsewhere");
     if (stack_list_first_passed(&old_stacks) && !gate->objections.count)
         try_last_model(gate, before, &new_stacks, progress);
     stack_list_release(&old_stacks);

@@ -21,15 +21,18 @@ struct gate {
     struct gate_speed prompt, generation;
 };
 
-/* Proves both, then times both. False only when cancelled. */
+/* Proves both, then times both. `runtime_dir` holds the runtime that is on trial, and is NULL for an engine.
+ * False only when cancelled. */
 bool gate_run(struct gate *gate, const struct stack_wish *before, const struct stack_wish *after,
-              const struct progress *progress, struct err *err);
+              const char *runtime_dir, const struct progress *progress, struct err *err);
 /* Adds "objections", "model", "prompt" and "generation". */
 void gate_json(const struct gate *gate, yyjson_mut_doc *doc, yyjson_mut_val *object);
 void gate_release(struct gate *gate);
 
 /* The pure steps. */
 void gate_judge_stacks(const struct stack_list *before, const struct stack_list *after, struct strlist *objections);
+/* Whether the stack that would run takes any library from that folder; true if none would run. */
+bool gate_uses_folder(const struct stack_list *stacks, const char *dir);
 /* The first stack of `after` that passed on the backend and all the devices of `stack`; NULL if none did. */
 const struct stack *gate_counterpart(const struct stack *stack, const struct stack_list *after);
 /* Each side has one figure for each load of the model, since the runs of one load share their luck; two at least. */

@@ -1,4 +1,5 @@
 /* The gate's decisions, which are pure. gate.c gathers what they judge. */
+#include "base/path.h"
 #include "base/str.h"
 #include "install/gate.h"
 #include <stdlib.h>
@@ -73,6 +74,15 @@ void gate_judge_stacks(const struct stack_list *before, const struct stack_list 
         free(objection);
         free(what);
     }
+}
+
+bool gate_uses_folder(const struct stack_list *stacks, const char *dir)
+{
+    const struct stack *stack = stack_list_first_passed(stacks);
+    bool uses = !stack;
+    for (size_t i = 0; stack && i < stack->library_dirs.count; i++)
+        uses = uses || path_within(stack->library_dirs.items[i], dir);
+    return uses;
 }
 
 struct gate_speed gate_compare(const struct samples *before, const struct samples *after)

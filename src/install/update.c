@@ -19,7 +19,7 @@ static bool gate_engines(struct gate *gate, const struct shelf_item *from, const
     bool ok = engine_set_load(&set, err);
     struct stack_wish before = { .engine = engine_set_find(&set, from->name) };
     struct stack_wish after = { .engine = engine_set_find(&set, to->name), .runtime = runtime };
-    ok = ok && gate_run(gate, &before, &after, progress, err);
+    ok = ok && gate_run(gate, &before, &after, NULL, progress, err);
     free(runtime);
     engine_set_release(&set);
     return ok;
@@ -35,7 +35,7 @@ static bool gate_runtimes(struct gate *gate, const struct shelf_item *from, cons
                                  .runtime = from->name };
     struct stack_wish after = before;
     after.runtime = to->name;
-    ok = ok && gate_run(gate, &before, &after, progress, err);
+    ok = ok && gate_run(gate, &before, &after, to->dirs.items[0], progress, err);
     engine_set_release(&set);
     return ok;
 }
@@ -165,6 +165,25 @@ static bool fetch_update(char **name, const struct shelf *shelf, const char *ver
     return ok;
 }
 
+/* The gate would object too, but only after the download. */
+static bool check_engine_takes_runtime(struct err *err)
+{
+    struct shelf engines;
+    struct runtime_set runtimes = { 0 };
+    if (shelf_load(&engines, SHELF_ENGINES, NULL) && engines.active)
+        runtime_set_discover(&runtimes, &engines.active->dirs, NULL);
+    const struct runtime *first = runtimes.count ? &runtimes.items[0] : NULL;
+    bool own = first && str_eq(first->source, "engine") && first->hip_library && first->hipblas_library;
+    if (own) {
+        err_set(err, ERR_UNSUPPORTED, "engine %s holds its own ROCm, so a new runtime would be neither used nor tested",
+                engines.active->name);
+        err_next_step(err, "for a newer ROCm run 'gfxrun engine update'; --force updates the runtime anyway");
+    }
+    runtime_set_release(&runtimes);
+    shelf_release(&engines);
+    return !own;
+}
+
 bool update_run(struct update *update, enum shelf_kind kind, const char *version, bool force,
                 const struct progress *progress, struct err *err)
 {
@@ -175,7 +194,8 @@ bool update_run(struct update *update, enum shelf_kind kind, const char *version
     if (ok && stays_pinned(update, &shelf, progress)) {
         update->from = str_dup(shelf.active->name);
     } else {
-        ok = ok && fetch_update(&name, &shelf, version, progress, err) &&
+        ok = ok && (kind == SHELF_ENGINES || force || check_engine_takes_runtime(err)) &&
+             fetch_update(&name, &shelf, version, progress, err) &&
              update_switch(update, kind, name, force, progress, err);
     }
     if (ok && !shelf.active) {

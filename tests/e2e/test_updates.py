@@ -114,6 +114,22 @@ def test_runtime_updates_pass_the_same_gate(gfxrun, installed):
 
 
 @pytest.mark.linux_only
+def test_a_runtime_that_the_engine_would_not_use_is_not_passed(gfxrun, publisher):
+    publisher.machine("rx9070xt")
+    publisher.engine("b12000", rocm=None)
+    publisher.lemonade("b1372", "gfx120X", "gfx1201")
+    publisher.wheels("10.0.0")
+    gfxrun.ok("engine", "install", "--yes")
+    gfxrun.ok("runtime", "install", "--yes")
+    publisher.wheels("10.0.1", hip="crash")
+    publisher.hosts.requests.clear()
+    assert "holds its own ROCm" in gfxrun.ok("runtime", "update", "--yes", code=1).stderr
+    assert publisher.hosts.requests == []
+    forced = gfxrun.json("runtime", "update", "--yes", "--force")
+    assert forced["outcome"] == "switched" and "untested" in forced["objections"][0]
+
+
+@pytest.mark.linux_only
 def test_two_real_engines_are_switched(gfxrun, real_engine, old_engine):
     gfxrun.ok("engine", "add", real_engine)
     gfxrun.ok("engine", "add", old_engine, "--name", "old")
