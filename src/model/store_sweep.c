@@ -80,7 +80,7 @@ static bool sweep_unnamed(const char *root, bool remove, uint64_t *bytes, struct
     return ok;
 }
 
-static bool sweep_job(const char *path, bool remove, uint64_t *bytes, struct err *err)
+static bool sweep_job(const char *path, bool remove, uint64_t *bytes, bool *busy, struct err *err)
 {
     struct os_stat stat;
     const char *name = path_base(path);
@@ -90,6 +90,7 @@ static bool sweep_job(const char *path, bool remove, uint64_t *bytes, struct err
         return count_and_remove(path, remove, bytes, err);
     char *lock_path = str_format("%s.lock", path);
     struct os_lock *lock = stat.is_dir ? os_lock_take(lock_path, 0, NULL) : NULL;
+    *busy = *busy || (stat.is_dir && !lock);
     bool ok = !lock || count_and_remove(path, remove, bytes, err);
     os_lock_release(lock);
     free(lock_path);
@@ -106,12 +107,14 @@ bool store_leftovers(bool remove, uint64_t *bytes, struct err *err)
     struct strlist jobs = { 0 };
     os_list_dir(unfinished, &jobs, NULL);
     struct os_lock *lock = remove ? store_lock(root, err) : NULL;
-    bool ok = (lock || !remove) && sweep_unnamed(root, remove, bytes, err);
+    bool ok = lock || !remove, busy = false;
     for (size_t i = 0; ok && i < jobs.count; i++) {
         char *path = path_join(unfinished, jobs.items[i]);
-        ok = sweep_job(path, remove, bytes, err);
+        ok = sweep_job(path, remove, bytes, &busy, err);
         free(path);
     }
+    /* A model's weights have no name yet while its projector is fetched. */
+    ok = ok && (busy || sweep_unnamed(root, remove, bytes, err));
     os_lock_release(lock);
     strlist_release(&jobs);
     free(unfinished);

@@ -145,6 +145,17 @@ def test_two_pulls_at_once_download_once(gfxrun, hub):
     assert names(gfxrun) == [f"{REPO}:Q4_K_M"]
 
 
+@pytest.mark.linux_only
+def test_weights_that_wait_for_their_projector_are_no_leftovers(gfxrun, hub):
+    hub.repos[REPO]["mmproj-F16.gguf"] = model_files.projector()
+    hub.faults = [None, "hold"]
+    pull = gfxrun.popen("pull", REPO)
+    assert hub.held.wait(200)
+    assert gfxrun.json("rm", "--leftovers")["freed_bytes"] == 0
+    hub.release.set()
+    assert pull.wait(200) == 0
+
+
 def test_free_space_is_checked_before_any_byte(gfxrun, hub):
     hub.sizes["Tiny-Q4_K_M.gguf"] = 2 * 10**12
     said = gfxrun.ok("pull", REPO, code=1).stderr
