@@ -140,9 +140,24 @@ static bool check_range(struct transfer *t, const struct http_response *response
     return right || (start_over(t, err) && err_set(err, ERR_NETWORK, "the server sent the wrong part of the file"));
 }
 
+/* A proxy's error page must not cost the part that is here. */
+static bool is_other_file(const struct transfer *t, const struct http_response *response)
+{
+    int64_t length = 0;
+    bool known =
+        !http_header(response, "Content-Encoding") && str_to_int(http_header(response, "Content-Length"), &length);
+    if (known && t->download->size)
+        return (uint64_t)length != t->download->size;
+    return str_istarts(http_header(response, "Content-Type"), "text/html") && (uint64_t)length < t->have;
+}
+
 static bool begin_body(struct transfer *t, const struct http_response *response, struct err *err)
 {
     t->body_started = true;
+    if (t->have && response->status != 206 && is_other_file(t, response)) {
+        err_set(err, ERR_NETWORK, "something else was sent in place of %s", t->label);
+        return err_next_step(err, "check whether a proxy or a sign-in page answers, then try again");
+    }
     if (response->status == 206 ? !check_range(t, response, err)
                                 : !start_over(t, err) || !keep_validator(t, response, err))
         return false;

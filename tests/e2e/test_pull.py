@@ -111,6 +111,13 @@ def test_a_broken_connection_is_resumed(gfxrun, hub):
     assert [request.headers["Range"] for request in hub.downloads()[:3]] == [None, *[f"bytes={len(Q4) // 2}-"] * 2]
 
 
+@pytest.mark.linux_only
+def test_a_reply_that_is_not_the_file_does_not_cost_the_part(gfxrun, hub):
+    hub.faults = ["cut", 200]
+    assert stored(gfxrun, gfxrun.json("pull", REPO)) == Q4
+    assert hub.downloads()[-1].headers["Range"] == f"bytes={len(Q4) // 2}-"
+
+
 def test_damaged_bytes_are_never_stored(gfxrun, hub):
     hub.faults = ["corrupt"]
     assert "SHA-256" in gfxrun.ok("pull", REPO, code=1).stderr
