@@ -16,6 +16,9 @@ char *home_dir(void)
         dir = path_join(data, "gfxrun");
         free(data);
     }
+    /* cmd.exe keeps the quotes of `set GFXRUN_HOME="D:\my files"`, and no name on Windows can have one. */
+    if (os_platform.kind == OS_WINDOWS)
+        str_take(&dir, str_replace(dir, "\"", ""));
     str_take(&dir, os_absolute(dir));
     return dir;
 }

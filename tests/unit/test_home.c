@@ -94,11 +94,22 @@ static void test_a_list_that_cannot_be_read_is_left_as_it_is(void **state)
     temp_dir_remove(home);
 }
 
+static void test_quotes_are_part_of_the_home_only_on_linux(void **state)
+{
+    (void)state;
+    bool windows = os_platform.kind == OS_WINDOWS;
+    uv_os_setenv("GFXRUN_HOME", windows ? "\"D:\\my files\"" : "/\"my files\"");
+    char *dir = home_dir();
+    CHECK_STR("home", windows ? "D:\\my files" : "/\"my files\"", dir);
+    free(dir);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_choice_follows_each_change),
         cmocka_unit_test(test_a_list_that_cannot_be_read_is_left_as_it_is),
+        cmocka_unit_test(test_quotes_are_part_of_the_home_only_on_linux),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
