@@ -157,6 +157,26 @@ static void test_lists_and_addresses_in_variables(void **state)
     strlist_release(&dirs);
 }
 
+static void test_a_batch_file_gets_no_command_in_its_arguments(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *arguments;
+        bool refused;
+    } cases[] = {
+        { "a\"&echo", true }, { "a\" b|c", true }, { "%X%&echo", true }, { "R&D", false }, { "my%20model", false },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct strlist argv = { 0 };
+        struct err err = { 0 };
+        strlist_take(&argv, os_absolute("no such folder/wrapper.CMD"));
+        strlist_split(&argv, cases[i].arguments, " ");
+        os_process_end(os_process_start(&(struct os_spawn){ .argv = &argv }, &err));
+        CHECK_INT(cases[i].arguments, cases[i].refused && os_platform.kind == OS_WINDOWS, err.code == ERR_BAD_INPUT);
+        strlist_release(&argv);
+    }
+}
+
 static void test_time_text(void **state)
 {
     (void)state;
@@ -175,6 +195,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_files_under_a_long_path),
         cmocka_unit_test(test_stored_formats_carry_a_version),
         cmocka_unit_test(test_lists_and_addresses_in_variables),
+        cmocka_unit_test(test_a_batch_file_gets_no_command_in_its_arguments),
         cmocka_unit_test(test_time_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

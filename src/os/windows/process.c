@@ -105,8 +105,27 @@ static DWORD start_in_job(struct os_process *process, const struct os_spawn *spa
     return code;
 }
 
+/* Windows runs a batch file through cmd.exe, for which a quote, even one that a % expands to, ends our quoting. */
+static bool check_batch_arguments(const struct strlist *argv, struct err *err)
+{
+    bool unquotes = false, chains = false;
+    if (!str_iends(argv->items[0], ".cmd") && !str_iends(argv->items[0], ".bat"))
+        return true;
+    for (size_t i = 1; i < argv->count; i++) {
+        unquotes = unquotes || strpbrk(argv->items[i], "\"%");
+        chains = chains || strpbrk(argv->items[i], "&|<>");
+    }
+    if (!unquotes || !chains)
+        return true;
+    err_set(err, ERR_BAD_INPUT, "cannot start '%s': a batch file would run a part of its arguments as a command",
+            argv->items[0]);
+    return err_next_step(err, "rename the model or folder that has \", %%, &, |, < or > in its name");
+}
+
 struct os_process *os_process_start(const struct os_spawn *spawn, struct err *err)
 {
+    if (!check_batch_arguments(spawn->argv, err))
+        return NULL;
     struct os_process *process = mem_alloc(1, sizeof *process);
     process->capture_path = spawn->log_path ? NULL : new_capture_path();
     const char *output_path = spawn->log_path ? spawn->log_path : process->capture_path;
