@@ -100,6 +100,7 @@ def test_what_stops_rocm_is_found_before_any_download(gfxrun, publisher, fault, 
 
 
 @pytest.mark.linux_only
+@slow
 def test_an_old_glibc_is_found_before_any_download(gfxrun, publisher):
     publisher.machine("rx9070xt", glibc="2.35")
     publisher.engine("b12000")

@@ -114,6 +114,7 @@ def test_runtime_updates_pass_the_same_gate(gfxrun, installed):
 
 
 @pytest.mark.linux_only
+@slow
 def test_a_runtime_that_the_engine_would_not_use_is_not_passed(gfxrun, publisher):
     publisher.machine("rx9070xt")
     publisher.engine("b12000", rocm=None)
