@@ -295,7 +295,7 @@ bool os_free_space(const char *path, uint64_t *bytes, struct err *err)
 
 bool os_check_space(const char *path, uint64_t bytes, const char *what, struct err *err)
 {
-    uint64_t available;
+    uint64_t available = 0;
     if (!bytes || !os_free_space(path, &available, NULL) || available >= bytes + SPARE_SPACE)
         return true;
     err_set(err, ERR_NO_SPACE, "%s needs %s of disk space, but only %s is free for '%s'", what,
