@@ -1,13 +1,16 @@
 """Times one GGUF through gfxrun, a bare llama-server and Ollama, in turns, and prints the ratios as Markdown."""
 
 import argparse
+import contextlib
 import os
 import random
 import shutil
 import statistics
 import sys
 import tempfile
+import time
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from compare_servers import Bare, Gfxrun, Ollama, Server
@@ -15,7 +18,7 @@ from support import checkpoints, engines, product, real_models, tools
 
 TEXT = (tools.ROOT / "data/bench-text.txt").read_text()
 LONG_WORDS = 1640  # about 2,000 of SmolLM2's tokens
-SHORT_REPEATS = 3
+SHORT_REPEATS = 4
 
 # measure: whether more is better, and the targets against the bare engine and against Ollama
 MEASURES = {
@@ -25,17 +28,17 @@ MEASURES = {
     "Rewriting a text, tokens/s": (True, 1.5, 1.8),
     "First token after a restart, s": (False, 10, 10),
     "Cold start, s": (False, 1.2, 1.2),
-    "Cold start with `gfxrun run`, s": (False, 1.2, 1.2),
 }
-FREE, DEEP, PROMPT, REWRITE, RESTART, COLD, COLD_RUN = MEASURES
+FREE, DEEP, PROMPT, REWRITE, RESTART, COLD = MEASURES
 
-Samples = dict[str, list[float]]
+Samples = dict[str, list[list[float]]]  # for each measure and turn, one value for each server
 
 
 def turn(question: str, opening: str = "") -> str:
     return f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n{opening}"
 
 
+HELLO = turn("Hello")
 STORY = turn("Write a story of at least 1,000 words about a lighthouse keeper.", "Once upon a time,")
 REWRITING = turn(
     f"Copy this text, correcting any spelling mistakes:\n\n{TEXT.replace('captain', 'captian')}", "The ferry left"
@@ -60,66 +63,82 @@ def synthetic_model(program: Path, engine: Path) -> Path:
     return Path(tools.cached("synthetic-465M", make), "synthetic-465M-Q4_K_M.gguf")
 
 
-def one_round(server: Server, samples: Samples, number: int, real: bool) -> None:
-    def cold_start() -> None:
-        samples[COLD].append(server.ask(turn("Hello"), 1).first_token - server.started)
+class Contest:
+    """Each measure is taken from all servers one right after another, so that a machine's drift hits them alike."""
 
-    # New words each round, so that no cache holds them.
-    words = " ".join(random.Random(number).choices(TEXT.split(), k=LONG_WORDS))
-    conversation = turn(f"{words}\n\nWrite a long story with these words.", "Once upon a time,")
-    with server.running():
-        cold_start()
-        for _ in range(SHORT_REPEATS):
-            samples[FREE].append(server.ask(STORY, 96).generation)
-        if real:
-            samples[REWRITE].append(server.ask(REWRITING, 256, temperature=0).generation)
-        reply = server.ask(conversation, 48)
-        samples[PROMPT].append(reply.prompt_tokens / reply.wait)
-        samples[DEEP].append(reply.generation)
-    with server.running():
-        cold_start()
-        samples[RESTART].append(server.ask(conversation + " there was<|im_end|>\n" + turn("Go on."), 1).wait)
-    with server.running():
-        cold_start()
-    if isinstance(server, Gfxrun):
-        samples[COLD_RUN] += [server.run_to_first_token(turn("Hello")) for _ in range(SHORT_REPEATS)]
-    else:
-        samples[COLD_RUN] = samples[COLD]
+    def __init__(self, servers: list[Server]) -> None:
+        self.servers, self.turns = servers, 0
+        self.samples: Samples = defaultdict(list)
+
+    def take(self, measure: str, timing: Callable[[Server], float], repeats: int = 1) -> None:
+        for _ in range(repeats):
+            self.turns += 1
+            row = [0.0] * len(self.servers)
+            for place in range(len(row)):
+                i = (place + self.turns) % len(row)
+                self.servers[i].seed = self.turns
+                row[i] = timing(self.servers[i])
+            if all(row):
+                self.samples[measure].append(row)
+
+    @contextlib.contextmanager
+    def all_loaded(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for server in self.servers:
+                stack.enter_context(server.running())
+                server.ask(HELLO, 1)
+            yield
+
+    def play_round(self, number: int, real: bool) -> None:
+        # New words each round, so that no cache holds them.
+        words = " ".join(random.Random(number).choices(TEXT.split(), k=LONG_WORDS))
+        conversation = turn(f"{words}\n\nWrite a long story with these words.", "Once upon a time,")
+        continued = conversation + " there was<|im_end|>\n" + turn("Go on.")
+        with self.all_loaded():
+            self.take(FREE, lambda server: server.ask(STORY, 96).generation, SHORT_REPEATS)
+            if real:
+                self.take(REWRITE, lambda server: server.ask(REWRITING, 256, temperature=0).generation)
+            self.take(PROMPT, lambda server: server.ask(conversation, 1).reading)
+            self.take(DEEP, lambda server: server.ask(conversation, 32).generation, SHORT_REPEATS)
+        with self.all_loaded():
+            self.take(RESTART, lambda server: server.ask(continued, 1).wait)
+        self.take(COLD, lambda server: server.start_to_first_token(HELLO), SHORT_REPEATS)
 
 
-def report(model: Path, results: list[Samples], bandwidth: float) -> None:
+def report(model: Path, samples: Samples, bandwidth: float) -> None:
     print(f"\n### {model.name}\n\n| Measure | gfxrun | llama-server | Ollama | Against llama-server | Against Ollama |")
     print("|---" * 6 + "|")
     for measure, (more_is_better, *targets) in MEASURES.items():
-        if not results[0][measure]:
+        if not (rows := samples[measure]):
             continue
-        ours, *theirs = (statistics.median(samples[measure]) for samples in results)
-        cells = [f"{statistics.median(v):.4g} ({min(v):.4g}-{max(v):.4g})" for v in (s[measure] for s in results)]
-        for other, target in zip(theirs, targets, strict=True):
-            ratio = ours / other if more_is_better else other / ours
-            cells.append(f"{ratio:.2f}x ({'meets' if ratio >= target else 'misses'} {target}x)")
+        cells = [f"{statistics.median(column):.3g}" for column in zip(*rows, strict=True)]
+        for rival, target in enumerate(targets, 1):
+            ratios = [row[0] / row[rival] if more_is_better else row[rival] / row[0] for row in rows]
+            ratio = statistics.median(ratios)
+            verdict = "meets" if ratio >= target else "misses"
+            cells.append(f"{ratio:.2f}x ({min(ratios):.2f}-{max(ratios):.2f}), {verdict} {target}x")
         print(f"| {measure} | {' | '.join(cells)} |")
-    shares = [statistics.median(samples[FREE]) * model.stat().st_size / bandwidth for samples in results]
-    print(
-        f"| File size x free text, of RAM bandwidth | {' | '.join(f'{share:.0%}' for share in shares)} | | |",
-        flush=True,
-    )
+    speeds = map(statistics.median, zip(*samples[FREE], strict=True))
+    shares = " | ".join(f"{speed * model.stat().st_size / bandwidth:.0%}" for speed in speeds)
+    print(f"| File size x free text, of RAM bandwidth | {shares} | | |", flush=True)
 
 
-def compare(model: Path, real: bool, options: argparse.Namespace) -> list[Samples]:
+def compare(model: Path, real: bool, options: argparse.Namespace) -> Samples:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         gfxrun = Gfxrun(options.gfxrun, folder, options.engine, model)
         if options.tune:
             print(f"\n```\n{gfxrun.call('tune', 'timed', '--minutes', options.tune)}```")
-        servers = [gfxrun, Bare(options.engine, folder, model), Ollama(options.ollama, folder, model)]
-        results: list[Samples] = [defaultdict(list) for _ in servers]
+        contest = Contest([gfxrun, Bare(options.engine, folder, model), Ollama(options.ollama, folder, model)])
         for number in range(options.rounds):
-            for place in range(len(servers)):
-                i = (place + number) % len(servers)
-                print(f"{model.name}, round {number + 1}: {servers[i].name}", file=sys.stderr)
-                one_round(servers[i], results[i], number, real)
-        return results
+            print(f"{model.name}, round {number + 1}", file=sys.stderr)
+            contest.play_round(number, real)
+        return contest.samples
+
+
+def stolen_seconds() -> float:
+    """The CPU time that this virtual machine's host has given to others."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def ram_bandwidth() -> float:
@@ -130,7 +149,7 @@ def ram_bandwidth() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/compare", description=__doc__)
     parser.add_argument("models", nargs="*", help="real, synthetic, or GGUF files (default: real synthetic)")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--tune", type=float, metavar="MINUTES", help="run gfxrun tune first")
     parser.add_argument(
         "--engine",
@@ -149,7 +168,10 @@ def main() -> None:
         f"{os.cpu_count()} CPUs, load {load:.1f} at the start, RAM read at {bandwidth / 1e9:.1f} GB/s. Medians (ranges)."
     )
     for name, model in models.items():
+        start, stolen = time.monotonic(), stolen_seconds()
         report(model, compare(model, name != "synthetic", options), bandwidth)
+        share = (stolen_seconds() - stolen) / (time.monotonic() - start) / (os.cpu_count() or 1)
+        print(f"\nThe host took away {share:.1%} of the CPU time." + " That is too noisy." * (share > 0.02))
 
 
 if __name__ == "__main__":

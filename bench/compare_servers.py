@@ -12,8 +12,9 @@ from pathlib import Path
 
 from support import bare_engine, tools
 
-SAMPLING = {"top_k": 40, "top_p": 0.95, "min_p": 0.05, "repeat_penalty": 1.0, "seed": 1}
+SAMPLING = {"top_k": 40, "top_p": 0.95, "min_p": 0.05, "repeat_penalty": 1.0}
 START_SECONDS = 300
+LEAST_TIMED_TOKENS = 16
 
 
 @dataclass
@@ -29,8 +30,13 @@ class Reply:
         return self.first_token - self.sent
 
     @property
+    def reading(self) -> float:
+        return self.prompt_tokens / self.wait
+
+    @property
     def generation(self) -> float:
-        return (self.tokens - 1) / (self.ended - self.first_token)
+        """0 for an answer that ended too soon to be timed."""
+        return (self.tokens - 1) / (self.ended - self.first_token) if self.tokens >= LEAST_TIMED_TOKENS else 0
 
 
 class Server:
@@ -42,12 +48,13 @@ class Server:
     def __init__(self, program: Path, folder: Path) -> None:
         self.program, self.folder, self.port, self.started = program, folder, bare_engine.free_port(), 0.0
         self.env: dict[str, str] = {}
+        self.seed = 1
 
     def command(self) -> list[object]:
         raise NotImplementedError
 
     def request(self, prompt: str, tokens: int, temperature: float) -> tuple[str, dict[str, object]]:
-        options = SAMPLING | {"num_predict": tokens, "temperature": temperature}
+        options = SAMPLING | {"num_predict": tokens, "temperature": temperature, "seed": self.seed}
         return "/api/generate", {"model": "timed", "prompt": prompt, "raw": True, "options": options}
 
     def is_ready(self) -> bool:
@@ -91,6 +98,10 @@ class Server:
             sent, first, time.perf_counter(), read, last.get("eval_count", 0) + last.get("tokens_predicted", 0)
         )
 
+    def start_to_first_token(self, prompt: str) -> float:
+        with self.running():
+            return self.ask(prompt, 1).first_token - self.started
+
 
 class Gfxrun(Server):
     name = "gfxrun"
@@ -107,24 +118,6 @@ class Gfxrun(Server):
 
     def command(self) -> list[object]:
         return [self.program, "serve", "--port", self.port]
-
-    def run_to_first_token(self, prompt: str) -> float:
-        command = [str(self.program), "run", "timed", prompt, "--raw", "--max-tokens", "8"]
-        start = time.perf_counter()
-        with subprocess.Popen(
-            command,
-            env=os.environ | self.env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        ) as child:
-            assert child.stdout
-            child.stdout.read(1)
-            wait = time.perf_counter() - start
-            child.communicate()
-        if child.returncode:
-            raise RuntimeError("gfxrun run failed")
-        return wait
 
 
 class Bare(Server):
@@ -143,6 +136,7 @@ class Bare(Server):
             "prompt": prompt,
             "n_predict": tokens,
             "temperature": temperature,
+            "seed": self.seed,
             "stream": True,
         }
 
