@@ -78,7 +78,6 @@ static void add_devices(struct writer *out, const struct engine_settings *settin
     offer_text(out, "--tensor-split", settings->tensor_split);
     if (settings->fit != ENGINE_DEFAULT)
         offer(out, "--fit", settings->fit == ENGINE_ON ? "on" : "off");
-    offer_count(out, "--fit-target", settings->fit_margin_mib);
 }
 
 static void add_context(struct writer *out, const struct engine_settings *settings)

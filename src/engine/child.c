@@ -63,7 +63,8 @@ static bool is_ready(const struct engine_child *child, unsigned timeout_ms, cons
     return ready;
 }
 
-bool engine_child_died(const struct engine_child *child, const char *when, struct err *err)
+/* Returns false. */
+static bool report_death(const struct engine_child *child, const char *when, struct err *err)
 {
     char *log = engine_child_log(child), *reason = engine_log_error(log);
     err_set(err, ERR_ENGINE, "the engine ended %s with %s%s%s", when, os_exit_text(child->exit).text,
@@ -79,7 +80,7 @@ static bool await_ready(struct engine_child *child, unsigned timeout_ms, const s
     for (uint64_t start = os_clock_ms();;) {
         unsigned elapsed = (unsigned)(os_clock_ms() - start);
         if (!engine_child_alive(child, MIN_OF(4 + elapsed / 200, 50)))
-            return engine_child_died(child, "while loading", err);
+            return report_death(child, "while loading", err);
         /* Windows takes two seconds to refuse a connection, so early tries are given up on sooner. */
         if (is_ready(child, MIN_OF(100 + elapsed / 4, 10000), progress))
             return true;
@@ -150,7 +151,7 @@ static bool explain_failure(struct engine_child *child, const struct err *proble
     /* Windows keeps a crashed process around while it writes the crash report. */
     enum { DYING_MS = 5000 };
     if (problem->code == ERR_ENGINE && !engine_child_alive(child, DYING_MS))
-        return engine_child_died(child, "while working", err);
+        return report_death(child, "while working", err);
     if (err)
         *err = *problem;
     return false;

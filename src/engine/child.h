@@ -24,9 +24,6 @@ bool engine_child_start(struct engine_child *child, const struct engine_command 
 bool engine_child_alive(struct engine_child *child, unsigned wait_ms);
 /* The end of its log, closed by a line with the exit status if it has ended. Never NULL; the caller frees it. */
 char *engine_child_log(const struct engine_child *child);
-/* Sets ERR_ENGINE from the exit status and log of one that has ended; `when` is such as "while loading". Returns false.
- */
-bool engine_child_died(const struct engine_child *child, const char *when, struct err *err);
 /* Ends it and zeroes the struct; a zeroed one is fine. */
 void engine_child_stop(struct engine_child *child);
 

@@ -221,19 +221,22 @@ void loaded_note_served(struct loaded *loaded)
     return_session(loaded);
 }
 
-static bool has_prompts_for(const struct loaded *loaded, const struct lease *lease)
+/* NULL once the lease's engine is gone. */
+static struct speed *speed_of(const struct lease *lease)
 {
-    return loaded->resident.state == RESIDENT_READY && loaded->generation == lease->generation &&
-           speed_has_prompts(loaded->session.speed);
+    const struct loaded *loaded = lease->loaded;
+    bool current = loaded->resident.state == RESIDENT_READY && loaded->generation == lease->generation;
+    return current ? loaded->session.speed : NULL;
 }
 
 void scheduler_warm(const struct lease *lease, const char *json)
 {
     struct loaded *loaded = lease->loaded;
     uv_mutex_lock(&loaded->scheduler->mutex);
-    while (has_prompts_for(loaded, lease) && loaded->session_taken)
+    speed_note_request(speed_of(lease), json);
+    while (speed_has_prompts(speed_of(lease)) && loaded->session_taken)
         uv_cond_wait(&loaded->scheduler->changed, &loaded->scheduler->mutex);
-    if (has_prompts_for(loaded, lease)) {
+    if (speed_has_prompts(speed_of(lease))) {
         take_session(loaded);
         speed_before_request(loaded->session.speed, json);
         return_session(loaded);

@@ -75,6 +75,25 @@ bool launch_info(struct engine_info *info, const struct stack *stack, const stru
     return ok;
 }
 
+static bool is_ascii(const char *text)
+{
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return !*text;
+}
+
+/* Where Linux gives huge pages only on request, this makes glibc ask: the CPU then walks weights and cache with far
+ * fewer misses of its page tables. Other C libraries and older glibcs ignore it. */
+static void ask_for_huge_pages(struct strlist *env)
+{
+    const char *own = os_env_get(env, "GLIBC_TUNABLES");
+    if (str_contains(own, "glibc.malloc.hugetlb="))
+        return;
+    char *tunables = str_format("%s%sglibc.malloc.hugetlb=1", own ? own : "", str_empty(own) ? "" : ":");
+    os_env_set(env, "GLIBC_TUNABLES", tunables);
+    free(tunables);
+}
+
 bool launch_start(struct engine_child *child, const struct stack *stack, const struct engine_settings *settings,
                   unsigned timeout_ms, const struct progress *progress, struct err *err)
 {
@@ -97,7 +116,16 @@ bool launch_start(struct engine_child *child, const struct stack *stack, const s
     bool ok = launch_prepare(&launch, stack, "llama-server", err) && ask_info(&info, &launch, progress, err);
     if (settings->projector && stack->device_ids.count) /* it ignores --device, and would take the first GPU listed */
         os_env_set(&launch.env, "MTMD_BACKEND_DEVICE", stack->device_ids.items[0]);
+    if (os_platform.kind == OS_LINUX && stack_is_cpu(stack))
+        ask_for_huge_pages(&launch.env);
     struct engine_command command = launch_command(&launch);
+    /* On Windows llama.cpp does not read this one path as UTF-8, and refuses to start when it cannot find it. Libraries
+     * are sought beside the exe there, so the working folder is free to be this one; a wrapper script goes without. */
+    if (ok && os_platform.kind == OS_WINDOWS && settings->slot_dir && !is_ascii(settings->slot_dir)) {
+        bool is_exe = str_iends(launch.program, ".exe");
+        command.cwd = is_exe ? settings->slot_dir : command.cwd;
+        fixed.slot_dir = is_exe ? "." : NULL;
+    }
     ok = ok && engine_child_start(child, &command, &info, &fixed, timeout_ms, progress, err);
     engine_info_release(&info);
     launch_release(&launch);

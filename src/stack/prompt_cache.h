@@ -16,7 +16,8 @@ struct prompt_cache;
 struct prompt_cache *prompt_cache_open(const struct prompt_cache_settings *settings);
 const char *prompt_cache_dir(const struct prompt_cache *cache); /* for engine_settings.slot_dir */
 void prompt_cache_attach(struct prompt_cache *cache, const struct engine_child *child);
-/* These two are safe on any thread; see speed.h. */
+/* These three are safe on any thread; see speed.h. */
+void prompt_cache_note(struct prompt_cache *cache, const char *request_json);
 bool prompt_cache_has_files(struct prompt_cache *cache);
 void prompt_cache_restore(struct prompt_cache *cache, const char *request_json);
 void prompt_cache_close(struct prompt_cache *cache, bool save);

@@ -45,8 +45,8 @@ static bool take_stack(struct session *session, const struct progress *progress,
     }
     stack_release(&session->stack);
     stack_copy(&session->stack, stack);
-    state->plan = session_state_plan(state, stack);
     state->shrunk = state->untuned = false;
+    state->plan = session_state_plan(state, stack);
     state->restarts = 0;
     state->proven = json_bool(session_model_record(session), "served", false);
     return true;
@@ -119,9 +119,12 @@ static bool restart(struct session *session, const struct fault *fault, bool was
 
 static bool drop_tuning(struct session *session, const struct fault *fault, const struct progress *progress)
 {
-    if (!speed_may_have_hurt(session->speed) || fault_is(fault, "killed") || fault_is(fault, "gpu-hang"))
+    struct session_state *state = session->state;
+    bool suspect = tuning_may_hurt(session_state_tuning(state, &session->stack)) || speed_may_have_hurt(session->speed);
+    if (!suspect || fault_is(fault, "killed") || fault_is(fault, "gpu-hang"))
         return false;
-    session->state->untuned = true;
+    state->untuned = true;
+    state->plan = session_state_plan(state, &session->stack);
     progress_warn(progress, "%s [%s]; trying again without the tuned settings", fault->detail, fault->cause);
     return true;
 }

@@ -3,10 +3,9 @@
 #include "base/rng.h"
 #include "base/str.h"
 #include "gpu/memory.h"
+#include "home/config.h"
 #include "os/fs.h"
-
 #include "stack/session_state.h"
-#include "stack/speed.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,6 +47,24 @@ static void keep_request(struct session_state *state, const struct session_reque
         kept->wish.backend = "cpu";
 }
 
+static void load_tuning(struct session_state *state)
+{
+    const struct session_request *request = &state->request;
+    if (request->plain)
+        return;
+    tuned_load(&state->tuned, &state->model);
+    if (str_empty(state->tuned.stack_id))
+        str_take(&state->tuned.stack_id, NULL);
+    struct config config;
+    config_load(&config, NULL); /* the command has reported any mistake in it */
+    const char *cache_type = config_text(&config, request->alias, "cache-type");
+    if (cache_type) {
+        tuning_set_cache_type(&state->tuned.tuning, cache_type);
+        tuning_set_cache_type(&state->configured, cache_type);
+    }
+    config_release(&config);
+}
+
 bool session_state_new(struct session_state **made, const struct session_request *request, struct err *err)
 {
     struct session_state *state = *made = mem_alloc(1, sizeof *state);
@@ -63,10 +80,7 @@ bool session_state_new(struct session_state **made, const struct session_request
     if (request->projector && !os_stat(request->projector, &stat, err))
         return false;
     state->projector_bytes = stat.size;
-    state->measured_id = request->plain || request->stack ? NULL : speed_preferred_stack(&state->model);
-    if (str_empty(state->measured_id))
-        str_take(&state->measured_id, NULL);
-
+    load_tuning(state);
     return true;
 }
 
@@ -82,15 +96,23 @@ void session_state_free(struct session_state *state)
     strlist_release(&state->told);
     strlist_release(&state->strings);
     strlist_release(&state->extra);
-    free(state->measured_id);
+    free(state->tuned.stack_id);
     free(state);
 }
 
-/* The caller's overrides, less what the stack cannot do. */
+const struct tuning *session_state_tuning(const struct session_state *state, const struct stack *stack)
+{
+    static const struct tuning none;
+    if (state->untuned || state->request.task != ENGINE_GENERATE)
+        return &none;
+    return stack && str_eq(stack->id, state->tuned.stack_id) ? &state->tuned.tuning : &state->configured;
+}
+
+/* The caller's overrides and the tuned settings, less what the stack cannot do. */
 static struct engine_settings chosen_settings(const struct session_state *state, const struct stack *stack)
 {
     struct engine_settings settings = state->request.overrides;
-
+    tuning_apply(session_state_tuning(state, stack), &settings);
     if (stack && stack->no_flash_attention) {
         settings.flash_attention = ENGINE_OFF;
         settings.cache_type = NULL;
@@ -132,7 +154,7 @@ bool session_state_search(struct session_state *state, enum verify_mode mode, st
         .preference = {
             .wish = request->wish,
             .needed_bytes = plan_needed_device_bytes(&state->model.fit, &wanted) + state->projector_bytes,
-            .measured_id = state->measured_id,
+            .measured_id = state->tuned.stack_id,
         },
         .mode = mode,
         .model = hash_file(hash_file(HASH_START, request->model), request->projector) | 1,

@@ -6,6 +6,7 @@
 #include "stack/plan.h"
 #include "stack/search.h"
 #include "stack/session.h"
+#include "stack/tuned.h"
 
 struct session_state {
     struct session_request request; /* borrows from the next four */
@@ -15,7 +16,8 @@ struct session_state {
 
     struct gguf_info model;
     uint64_t projector_bytes;
-    char *measured_id; /* of the stack that is fastest for this model; may be NULL */
+    struct tuned tuned;       /* the stack that is fastest for this model, if known, and the settings for it */
+    struct tuning configured; /* the settings for any other stack */
     struct search search;
 
     /* Of the stack in use. */
@@ -41,6 +43,8 @@ bool session_state_new(struct session_state **state, const struct session_reques
 void session_state_free(struct session_state *state);
 /* Opens state->search. */
 bool session_state_search(struct session_state *state, enum verify_mode mode, struct err *err);
+/* What is added to the caller's overrides on that stack, which may be NULL. */
+const struct tuning *session_state_tuning(const struct session_state *state, const struct stack *stack);
 struct fit_plan session_state_plan(const struct session_state *state, const struct stack *stack);
 /* All but where the layers go. Borrows from state. */
 struct engine_settings session_state_settings(const struct session_state *state, const struct stack *stack,

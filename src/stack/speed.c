@@ -2,10 +2,8 @@
 #include "base/rng.h"
 #include "base/str.h"
 #include "home/config.h"
-#include "home/home.h"
 #include "model/store.h"
 #include "os/fs.h"
-#include "os/system.h"
 #include "stack/keep_warm.h"
 #include "stack/prompt_cache.h"
 #include "stack/tuned.h"
@@ -17,7 +15,6 @@
 #define DEFAULT_SPECULATION "ngram-simple"   /* keeps nothing between requests, so a seed still repeats */
 
 struct speed {
-    struct tuned tuned;
     struct config config;
     char *draft;
     struct stack stack;
@@ -25,13 +22,6 @@ struct speed {
     struct prompt_cache *prompts;
     struct keep_warm *warm;
 };
-
-char *speed_preferred_stack(const struct gguf_info *model)
-{
-    struct tuned tuned;
-    tuned_load(&tuned, model);
-    return tuned.stack_id;
-}
 
 static char *find_draft(const char *wanted, const struct progress *progress)
 {
@@ -65,7 +55,7 @@ static void choose_speculation(struct speed *speed, struct engine_settings *sett
     }
     if (draft && !settings->draft_model) {
         settings->draft_model = speed->draft = find_draft(draft, progress);
-        speed->may_hurt |= speed->draft != NULL;
+        speed->may_hurt = speed->draft != NULL;
     }
     if (settings->draft_model)
         settings->speculation = "draft-simple";
@@ -89,24 +79,13 @@ static uint64_t prompt_key(const struct engine_settings *settings, const struct 
     return hash_text(hash_text(hash, stack->id), settings->cache_type);
 }
 
-/* On Windows llama.cpp does not read --slot-save-path as UTF-8, and refuses to start when it cannot find the folder. */
-static bool engine_can_name_home(void)
-{
-    char *home = home_dir();
-    bool ascii = true;
-    for (const char *c = home; *c; c++)
-        ascii &= (unsigned char)*c < 0x80;
-    free(home);
-    return ascii || os_platform.kind != OS_WINDOWS;
-}
-
 static void open_prompts(struct speed *speed, struct engine_settings *settings, const struct gguf_info *model,
                          const struct engine_info *engine)
 {
     double gigabytes = config_real(&speed->config, settings->alias, "prompt-cache", DEFAULT_PROMPT_CACHE_GB);
     bool restorable = model->memory == GGUF_MEMORY_FULL || engine->build >= FIRST_BUILD_SAVING_CHECKPOINTS;
     if (gigabytes <= 0 || !restorable || settings->projector || settings->draft_model || settings->slot_dir ||
-        !engine_info_has(engine, "--slot-save-path") || !engine_can_name_home())
+        !engine_info_has(engine, "--slot-save-path"))
         return;
     const struct fit_plan plan = { .context = FIT_MIN_CONTEXT, .cache_type = settings->cache_type };
     speed->prompts = prompt_cache_open(&(struct prompt_cache_settings){
@@ -116,23 +95,6 @@ static void open_prompts(struct speed *speed, struct engine_settings *settings, 
     });
     if (speed->prompts)
         settings->slot_dir = prompt_cache_dir(speed->prompts);
-}
-
-static void apply_tuning(struct speed *speed, struct engine_settings *settings, const struct gguf_info *model)
-{
-    const char *cache_type = config_text(&speed->config, settings->alias, "cache-type");
-    struct tuning *tuning = &speed->tuned.tuning;
-    tuned_load(&speed->tuned, model);
-    if (!str_eq(speed->tuned.stack_id, speed->stack.id))
-        *tuning = (struct tuning){ 0 };
-    if (cache_type)
-        str_copy(tuning->cache_type, sizeof tuning->cache_type, str_eq(cache_type, "f16") ? "" : cache_type);
-    if (tuning->cache_type[0] && tuning->flash_attention == ENGINE_OFF)
-        tuning->flash_attention = ENGINE_DEFAULT;
-    if (speed->stack.no_flash_attention)
-        settings->flash_attention = ENGINE_OFF;
-    tuning_apply(tuning, settings);
-    speed->may_hurt = tuning->flash_attention || tuning->micro_batch || tuning->split_mode[0] || tuning->cache_type[0];
 }
 
 struct speed *speed_prepare(struct engine_settings *settings, const struct gguf_info *model, const struct stack *stack,
@@ -148,7 +110,6 @@ struct speed *speed_prepare(struct engine_settings *settings, const struct gguf_
                           (str_eq(warmth, "on") || (!str_eq(warmth, "off") && keep_warm_needed(stack)));
     if (settings->task != ENGINE_GENERATE)
         return speed;
-    apply_tuning(speed, settings, model);
     choose_speculation(speed, settings, model, progress);
     open_prompts(speed, settings, model, engine);
     return speed;
@@ -165,6 +126,12 @@ void speed_start(struct speed *speed, const struct engine_child *child)
         prompt_cache_attach(speed->prompts, child);
     if (speed && speed->wants_warmth)
         speed->warm = keep_warm_start(&speed->stack);
+}
+
+void speed_note_request(struct speed *speed, const char *json)
+{
+    if (speed && speed->prompts && json)
+        prompt_cache_note(speed->prompts, json);
 }
 
 bool speed_has_prompts(struct speed *speed)
@@ -187,7 +154,6 @@ void speed_end(struct speed *speed, bool save)
         prompt_cache_close(speed->prompts, save);
     stack_release(&speed->stack);
     config_release(&speed->config);
-    free(speed->tuned.stack_id);
     free(speed->draft);
     free(speed);
 }

@@ -1,4 +1,4 @@
-/* speed.h: what makes a session fast without the user asking: tuned settings, speculation, the prompt cache on disk,
+/* speed.h: what makes a session fast without the user asking: speculation, the prompt cache on disk,
  * and keeping a GPU awake. One struct speed goes with one child. All of it is optional, so nothing here fails. */
 #ifndef GFXRUN_STACK_SPEED_H
 #define GFXRUN_STACK_SPEED_H
@@ -6,8 +6,6 @@
 #include "model/gguf_info.h"
 #include "stack/stack.h"
 
-/* The id of the stack that measured fastest for this model with today's engine; NULL if none. The caller frees it. */
-char *speed_preferred_stack(const struct gguf_info *model);
 /* The --spec-type that a model gets there until it is tuned. */
 const char *speed_usual_speculation(const struct gguf_info *model, const struct stack *stack);
 
@@ -21,12 +19,15 @@ bool speed_may_have_hurt(const struct speed *speed);
 /* Once the child is ready. */
 void speed_start(struct speed *speed, const struct engine_child *child);
 
+/* For each request that generates, so that its conversation can be saved at the end. Does no I/O; safe on any thread.
+ */
+void speed_note_request(struct speed *speed, const char *json);
 /* Whether the disk holds a prompt that this child has not been given. Does no I/O; safe on any thread. */
 bool speed_has_prompts(struct speed *speed);
 /* Before a request that generates: if the disk holds the start of its prompt, loads that into the engine.
  * `json` is the request's body, with "messages" or a "prompt". Blocks; safe on any thread until speed_end. */
 void speed_before_request(struct speed *speed, const char *json);
 
-/* Before the child is stopped. With `save`, the prompts in its slots go to disk. Frees speed. */
+/* Before the child is stopped. With `save`, the prompts that it holds go to disk. Frees speed. */
 void speed_end(struct speed *speed, bool save);
 #endif

@@ -23,6 +23,8 @@ void tuning_apply(const struct tuning *tuning, struct engine_settings *settings)
         settings->threads = tuning->threads;
     if (!settings->split_mode && tuning->split_mode[0])
         settings->split_mode = tuning->split_mode;
+    if (!settings->tensor_split && tuning->tensor_split[0])
+        settings->tensor_split = tuning->tensor_split;
     if (!settings->speculation && tuning->speculation[0])
         settings->speculation = tuning->speculation;
     /* The engine cannot keep a quantized V without flash attention. */
@@ -33,6 +35,19 @@ void tuning_apply(const struct tuning *tuning, struct engine_settings *settings)
         if (!settings->gpu_layers)
             settings->gpu_layers = ENGINE_LAYERS_ALL;
     }
+}
+
+void tuning_set_cache_type(struct tuning *tuning, const char *cache_type)
+{
+    str_copy(tuning->cache_type, sizeof tuning->cache_type, str_eq(cache_type, "f16") ? "" : cache_type);
+    if (tuning->cache_type[0] && tuning->flash_attention == ENGINE_OFF)
+        tuning->flash_attention = ENGINE_DEFAULT;
+}
+
+bool tuning_may_hurt(const struct tuning *tuning)
+{
+    return tuning->flash_attention || tuning->micro_batch || tuning->split_mode[0] || tuning->tensor_split[0] ||
+           tuning->cache_type[0];
 }
 
 static void add_count(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, int count)
@@ -57,6 +72,7 @@ yyjson_mut_val *tuning_to_json(yyjson_mut_doc *doc, const struct tuning *tuning)
     add_count(doc, object, "threads", tuning->threads);
     add_count(doc, object, "cpu_expert_layers", tuning->cpu_expert_layers);
     add_word(doc, object, "split_mode", tuning->split_mode);
+    add_word(doc, object, "tensor_split", tuning->tensor_split);
     add_word(doc, object, "speculation", tuning->speculation);
     add_word(doc, object, "cache_type", tuning->cache_type);
     return object;
@@ -102,6 +118,7 @@ static void tuning_from_json(struct tuning *tuning, yyjson_val *object)
     tuning->threads = count_of(object, "threads");
     tuning->cpu_expert_layers = count_of(object, "cpu_expert_layers");
     copy_word(tuning->split_mode, sizeof tuning->split_mode, object, "split_mode");
+    copy_word(tuning->tensor_split, sizeof tuning->tensor_split, object, "tensor_split");
     copy_word(tuning->speculation, sizeof tuning->speculation, object, "speculation");
     copy_word(tuning->cache_type, sizeof tuning->cache_type, object, "cache_type");
 }

@@ -9,11 +9,15 @@
 struct tuning {
     enum engine_switch flash_attention;
     int batch, micro_batch, threads, cpu_expert_layers;
-    char split_mode[16], speculation[32], cache_type[16];
+    char split_mode[16], tensor_split[32], speculation[32], cache_type[16];
 };
 
 /* Fills the fields of settings that are unset, borrowing from tuning. */
 void tuning_apply(const struct tuning *tuning, struct engine_settings *settings);
+/* The user's choice, which beats a tuned setting that it cannot go with. */
+void tuning_set_cache_type(struct tuning *tuning, const char *cache_type);
+/* Whether it takes memory or could stop a load: a failed one then deserves a try without. */
+bool tuning_may_hurt(const struct tuning *tuning);
 yyjson_mut_val *tuning_to_json(yyjson_mut_doc *doc, const struct tuning *tuning);
 char *tuning_describe(const struct tuning *tuning); /* "flash attention off, threads 6", or "defaults" */
 

@@ -2,6 +2,8 @@
 #include "base/str.h"
 #include <string.h>
 
+#define MOST_DEVICES_WEIGHED 4
+
 struct list {
     struct tuning *items;
     size_t count;
@@ -21,6 +23,20 @@ static void add_threads(struct list *list, int cpus)
             add(list, (struct tuning){ .threads = counts[i] });
 }
 
+/* The engine shares layers out by free memory, which gives a slow card as many as a fast one of its size. */
+static void add_splits(struct list *list, size_t devices)
+{
+    for (size_t favoured = 0; devices <= MOST_DEVICES_WEIGHED && favoured < devices; favoured++) {
+        struct tuning option = { 0 };
+        for (size_t i = 0; i < devices; i++) {
+            option.tensor_split[2 * i] = i == favoured ? '2' : '1';
+            option.tensor_split[2 * i + 1] = i + 1 < devices ? ',' : '\0';
+        }
+        add(list, option);
+    }
+    add(list, (struct tuning){ .split_mode = "row" });
+}
+
 struct tuning *tune_options(const struct tune_facts *facts, size_t *count)
 {
     struct list list = { 0 };
@@ -36,7 +52,7 @@ struct tuning *tune_options(const struct tune_facts *facts, size_t *count)
     if (facts->flash_attention_works && facts->lossy_cache)
         add(&list, (struct tuning){ .cache_type = "q8_0" });
     if (facts->devices > 1)
-        add(&list, (struct tuning){ .split_mode = "row" });
+        add_splits(&list, facts->devices);
     for (int size = 1024; size <= facts->prompt_tokens; size *= 2)
         add(&list, (struct tuning){ .micro_batch = size, .batch = 2 * size });
     for (int size = 256; size >= (facts->on_gpu ? 256 : 128); size /= 2)
@@ -75,6 +91,7 @@ bool tuning_merge(struct tuning *merged, const struct tuning *base, const struct
     changes |= merge_count(&merged->threads, option->threads);
     changes |= merge_count(&merged->cpu_expert_layers, option->cpu_expert_layers);
     changes |= merge_word(merged->split_mode, sizeof merged->split_mode, option->split_mode);
+    changes |= merge_word(merged->tensor_split, sizeof merged->tensor_split, option->tensor_split);
     changes |= merge_word(merged->speculation, sizeof merged->speculation, option->speculation);
     changes |= merge_word(merged->cache_type, sizeof merged->cache_type, option->cache_type);
     return changes && !(merged->cache_type[0] && merged->flash_attention == ENGINE_OFF);

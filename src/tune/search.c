@@ -24,6 +24,7 @@ struct tuner {
     struct gguf_info model;
     struct deadline deadline;
     int prompt_tokens, generated_tokens;
+    int least_context; /* no setting may buy its speed with context */
     struct entrant holder;
     double holder_cost[2]; /* as last measured, by `writing`; 0 if not yet */
     struct likeliest reference;
@@ -39,6 +40,8 @@ static bool measure(struct tuner *tuner, struct entrant entrant, bool writing, d
     double freely, copying;
     bool ok =
         probe_open(&probe, &tuner->request->session, entrant.stack, &entrant.tuning, &tuner->deadline.progress, err);
+    if (ok && probe.session.context < tuner->least_context)
+        ok = err_set(err, ERR_NO_MEMORY, "it leaves room for a context of only %d tokens", probe.session.context);
     if (ok && writing) {
         ok = probe_time_writing(&probe, MIN_OF(3 * tuner->generated_tokens, probe.session.context / 4), &freely,
                                 &copying, err);
@@ -172,6 +175,15 @@ static void try_stacks(struct tuner *tuner, const struct stack_list *stacks)
     }
 }
 
+static int usual_context(const struct tuner *tuner)
+{
+    struct session_request request = tuner->request->session;
+    struct session_plan plan;
+    request.stack = tuner->holder.stack;
+    request.plain = true;
+    return session_plan(&plan, &request, NULL) ? plan.context : 0;
+}
+
 static bool search(struct tuner *tuner, const struct stack_list *stacks, const struct progress *progress,
                    struct err *err)
 {
@@ -184,6 +196,7 @@ static bool search(struct tuner *tuner, const struct stack_list *stacks, const s
         return err_next_step(err, "give it more with --minutes");
     }
     try_stacks(tuner, stacks);
+    tuner->least_context = usual_context(tuner);
     try_settings(tuner);
     stack_copy(&tuner->outcome->stack, tuner->holder.stack);
     tuner->outcome->tuning = tuner->holder.tuning;

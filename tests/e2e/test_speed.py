@@ -149,8 +149,6 @@ def test_an_idle_server_compares_backends_and_gives_way_to_requests(gfxrun, engi
 
 
 def test_prompt_outlives_the_process(gfxrun, engine_double, model):
-    if gfxrun.windows:  # there the cache needs an ASCII path
-        gfxrun.home = gfxrun.env["GFXRUN_HOME"] = gfxrun.home.with_name("plain home")
     gfxrun.ok("engine", "add", engine_double.make("engine"))
     first = ask(gfxrun, model, "--system", LONG)
     again = ask(gfxrun, model, "--system", LONG)
@@ -197,8 +195,10 @@ def test_server_resumes_after_an_unload_and_a_restart(gfxrun, real_engine, model
         serving.wait_until(lambda: not server.loaded(), "the unload")
         assert computed(server, LONG) < 10
         assert computed(server, LONG.upper()) > 500
+        assert computed(server, LONG[::-1]) > 500
+        computed(server, "Give this chat a title.")
     with serving.Server(gfxrun) as server:
-        assert [computed(server, system) < 10 for system in (LONG.upper(), LONG, LONG.upper())] == [True] * 3
+        assert [computed(server, s) < 10 for s in (LONG.upper(), LONG, LONG[::-1], LONG.upper())] == [True] * 4
 
 
 @pytest.mark.linux_only
@@ -208,6 +208,26 @@ def test_speculation(gfxrun, engine_double, model):
     drafted = ask(gfxrun, model, "--draft", model)
     assert [run.value("--spec-type") for run in engine_double.loads()] == ["ngram-simple", "", "draft-simple"]
     assert drafted["timings"]["draft_n_accepted"] > 0 and texts == [drafted["text"]] * 2
+
+
+@pytest.mark.linux_only
+def test_the_cpu_gets_huge_pages_unless_the_user_has_decided(gfxrun, engine_double, model):
+    gfxrun.ok("engine", "add", engine_double.make("engine"))
+    for own in ("glibc.malloc.arena_max=2", "glibc.malloc.hugetlb=0"):
+        ask(gfxrun, model, env={"GLIBC_TUNABLES": own})
+    assert [run.env["GLIBC_TUNABLES"] for run in engine_double.loads()] == [
+        "glibc.malloc.arena_max=2:glibc.malloc.hugetlb=1",
+        "glibc.malloc.hugetlb=0",
+    ]
+
+
+@pytest.mark.linux_only
+def test_a_smaller_cache_type_buys_context(gfxrun, engine_double):
+    gfxrun.ok("engine", "add", engine_double.make("engine", vulkan=[RX_9070 | {"mib": 64}]))
+    for cache_type in ("f16", "q8_0"):
+        ask(gfxrun, tiny_model.cached(context=32768), env={"GFXRUN_CACHE_TYPE": cache_type})
+    usual, smaller = (int(run.value("--ctx-size")) for run in engine_double.loads())
+    assert 4096 < usual < smaller
 
 
 @pytest.mark.windows_only

@@ -44,6 +44,13 @@ def test_run_says_what_the_linux_engine_says(gfxrun, model, real_engine, tmp_pat
     assert engines_of(tmp_path) == []
 
 
+def test_a_prompt_is_kept_in_a_home_with_accents(gfxrun, model):
+    assert not str(gfxrun.home).isascii()
+    rules = " ".join(f"Rule {i}: be brief." for i in range(40))
+    first, again = (gfxrun.json("run", model, "hi", "--system", rules, "--max-tokens", 2) for _ in range(2))
+    assert first["timings"]["prompt_n"] > 500 and again["timings"]["prompt_n"] < 10
+
+
 def test_a_pretrained_model_is_converted_quantized_and_answers(gfxrun, model):
     for name in ("config.json", "tokenizer.json", "model.safetensors"):
         checkpoint = tools.hf_file("openai-community/gpt2", name).parent

@@ -79,6 +79,7 @@ class Run:
         self.lines = connection.makefile("rb")
         hello = json.loads(self.lines.readline())
         self.args, self.program, self.pid = hello["args"], hello["program"], hello["pid"]
+        self.cwd = hello["cwd"]
         self.env = dict(item.split("=", 1) for item in hello["env"] if "=" in item)
         self.config = json.loads(hello["config"])
         self.has_hip = "hip" in hello
@@ -224,8 +225,11 @@ class Run:
         for arg in given:
             if arg in dropped:
                 next(given)
+            elif arg in PATH_FLAGS:
+                path = next(given)
+                args += [arg, str(self.broker.product.host_path(self.cwd if path == "." else path))]
             else:
-                args += [arg, str(self.broker.product.host_path(next(given)))] if arg in PATH_FLAGS else [arg]
+                args.append(arg)
         if self.has("wrong"):
             args += ["--rope-freq-base", "300"]
         if self.has("repeat"):

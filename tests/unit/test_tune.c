@@ -2,6 +2,7 @@
 
 #include "base/rng.h"
 #include "stack/keep_warm.h"
+#include "stack/recent_requests.h"
 #include "tune/options.h"
 #include "tune/probe.h"
 #include "tune/results.h"
@@ -71,7 +72,7 @@ static void test_options(void **state)
         { { .flash_attention_works = true, .cpus = 2, .prompt_tokens = 256 },
           "flash attention off; micro batch 128; threads 2; threads 1" },
         { { .on_gpu = true, .all_on_gpu = true, .lossy_cache = true, .devices = 2, .prompt_tokens = 1024 },
-          "split mode row; batch 2048, micro batch 1024; micro batch 256" },
+          "tensor split 2,1; tensor split 1,2; split mode row; batch 2048, micro batch 1024; micro batch 256" },
         { { .on_gpu = true, .flash_attention_works = true, .lossy_cache = true, .expert_layers = 9, .layers = 10 },
           "cpu expert layers 9; cpu expert layers 8; cpu expert layers 10; flash attention off; cache type q8_0" },
     };
@@ -105,6 +106,22 @@ static void test_agreement(void **state)
     CHECK_TRUE("no answer", !likeliest_agree(&reference, &(struct likeliest){ 0 }));
 }
 
+static void test_one_request_is_remembered_for_each_conversation(void **state)
+{
+    (void)state;
+    struct strlist bodies = { 0 };
+    recent_requests_add(&bodies, "[first question]");
+    recent_requests_add(&bodies, "[another matter]");
+    recent_requests_add(&bodies, "[first question, answer, second question]");
+    char *got = strlist_join(&bodies, " ");
+    CHECK_STR("a turn replaces the last", "[another matter] [first question, answer, second question]", got);
+    for (int i = 0; i < RECENT_REQUESTS_MAX - 1; i++)
+        recent_requests_add(&bodies, (char[]){ (char)('a' + i), '\0' });
+    CHECK_TRUE("the oldest goes", bodies.count == RECENT_REQUESTS_MAX && str_starts(bodies.items[0], "[first"));
+    free(got);
+    strlist_release(&bodies);
+}
+
 static void test_drivers_that_evict(void **state)
 {
     (void)state;
@@ -133,6 +150,7 @@ int main(void)
         cmocka_unit_test(test_a_gain_must_repeat),
         cmocka_unit_test(test_options),
         cmocka_unit_test(test_agreement),
+        cmocka_unit_test(test_one_request_is_remembered_for_each_conversation),
         cmocka_unit_test(test_drivers_that_evict),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

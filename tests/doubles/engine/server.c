@@ -99,11 +99,13 @@ static char *hello(char **argv, const char *config, const struct backend *backen
     for (char **arg = argv + 1; *arg; arg++)
         strlist_add(&args, *arg);
     os_env_current(&env);
-    char *program = os_exe_path();
+    char *program = os_exe_path(), *cwd = os_absolute(".");
     json_add_strlist(doc, root, "args", &args);
     json_add_strlist(doc, root, "env", &env);
     json_add_str(doc, root, "config", config);
     json_add_str(doc, root, "program", program);
+    json_add_str(doc, root, "cwd", cwd);
+    free(cwd);
     yyjson_mut_obj_add_int(doc, root, "pid", os_pid());
     struct backend_device device;
     yyjson_mut_val *devices = backend ? yyjson_mut_obj_add_arr(doc, root, "hip") : NULL;
