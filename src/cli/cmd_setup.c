@@ -14,13 +14,8 @@ static void print_json(const struct plan *plan, const struct stack_list *stacks)
     yyjson_mut_val *root;
     yyjson_mut_doc *doc = json_new(&root);
     plan_json(plan, doc, root);
-    if (stacks) {
-        const struct stack *chosen = stack_list_first_passed(stacks);
-        yyjson_mut_obj_add_val(doc, root, "chosen", chosen ? stack_to_json(doc, chosen) : yyjson_mut_null(doc));
-        yyjson_mut_val *list = yyjson_mut_obj_add_arr(doc, root, "stacks");
-        for (size_t i = 0; i < stacks->count; i++)
-            yyjson_mut_arr_append(list, stack_to_json(doc, &stacks->items[i]));
-    }
+    if (stacks)
+        stack_list_json(stacks, doc, root);
     out_json(doc);
 }
 

@@ -6,19 +6,17 @@
 #include "install/ensure.h"
 #include <stdlib.h>
 
-static void print_json(const struct stack_list *stacks, const struct stack *chosen)
+static void print_json(const struct stack_list *stacks)
 {
     yyjson_mut_val *root;
     yyjson_mut_doc *doc = json_new(&root);
-    yyjson_mut_obj_add_val(doc, root, "chosen", chosen ? stack_to_json(doc, chosen) : yyjson_mut_null(doc));
-    yyjson_mut_val *all = yyjson_mut_obj_add_arr(doc, root, "stacks");
-    for (size_t i = 0; i < stacks->count; i++)
-        yyjson_mut_arr_append(all, stack_to_json(doc, &stacks->items[i]));
+    stack_list_json(stacks, doc, root);
     out_json(doc);
 }
 
-static void print_text(const struct stack_list *stacks, const struct stack *chosen)
+static void print_text(const struct stack_list *stacks)
 {
+    const struct stack *chosen = stack_list_first_passed(stacks);
     if (stacks->count)
         out_stacks(stacks);
     if (!chosen)
@@ -32,7 +30,7 @@ static void print_text(const struct stack_list *stacks, const struct stack *chos
 static bool report(const struct args *args, const struct stack_list *stacks, struct err *err)
 {
     const struct stack *chosen = stack_list_first_passed(stacks);
-    (args_flag(args, "json") ? print_json : print_text)(stacks, chosen);
+    (args_flag(args, "json") ? print_json : print_text)(stacks);
     if (!stacks->count) {
         err_set(err, ERR_NOT_FOUND, "the engine lists no such device");
         return err_next_step(err, "see what there is with gfxrun gpus, or leave out --backend and --gpu");

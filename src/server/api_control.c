@@ -6,6 +6,7 @@
 #include "server/job.h"
 #include "server/metrics.h"
 #include "server/options.h"
+#include "server/progress_lines.h"
 #include <uv.h>
 
 static const char *state_name(const struct model_status *model)
@@ -58,18 +59,12 @@ static bool show_status(struct exchange *exchange, struct err *err)
     return reply_json(exchange, 200, doc);
 }
 
-static void send_progress(struct job *job, const struct progress_event *event)
-{
-    reply_progress(job->exchange, event);
-}
-
 static void send_loaded(struct job *job)
 {
     struct model_status status;
     yyjson_mut_val *root;
-    yyjson_mut_doc *doc = json_new(&root);
+    yyjson_mut_doc *doc = progress_lines_done(&root);
     scheduler_describe(&job->lease, &status);
-    json_add_str(doc, root, "kind", "done");
     add_status(doc, root, &status);
     reply_line(job->exchange, doc);
     model_status_release(&status);
@@ -78,13 +73,14 @@ static void send_loaded(struct job *job)
 static bool load(struct exchange *exchange, struct err *err)
 {
     struct job job;
+    struct progress_lines lines;
     bool ok = job_begin(&job, exchange, json_str(exchange->json, "model"), JOB_EXACT_NAME, err) &&
               options_count(exchange->json, "context", &job.need.shape.context, err) &&
               duration_read(yyjson_obj_get(exchange->json, "keep_alive"), &job.need.keep_ms, err);
     job.need.light = true;
     job.need.on_purpose = job.need.shape.context != 0;
     job.stream_type = REPLY_LINES;
-    job.on_report = send_progress;
+    job.listener = progress_lines_start(&lines, exchange);
     ok = ok && job_load(&job, err) && (!job_widen(&job) || job_load(&job, err));
     if (ok)
         send_loaded(&job);

@@ -39,16 +39,14 @@ static bool show_gpus(struct exchange *exchange, struct err *err)
     return reply_json(exchange, 200, doc);
 }
 
-/* Adds "stacks" to the document, or frees it. */
+/* Adds the stacks to the document, or frees it. */
 static bool add_stacks(yyjson_mut_doc *doc, const struct verify_request *request, const struct progress *progress,
                        struct err *err)
 {
     struct stack_list stacks = { 0 };
     bool ok =
         (request->mode == VERIFY_RECORDED && !session_has_engine()) || verify_run(&stacks, request, progress, err);
-    yyjson_mut_val *list = yyjson_mut_obj_add_arr(doc, yyjson_mut_doc_get_root(doc), "stacks");
-    for (size_t i = 0; i < stacks.count; i++)
-        yyjson_mut_arr_append(list, stack_to_json(doc, &stacks.items[i]));
+    stack_list_json(&stacks, doc, yyjson_mut_doc_get_root(doc));
     stack_list_release(&stacks);
     if (!ok)
         yyjson_mut_doc_free(doc);

@@ -4,21 +4,17 @@
 #include "hub/describe.h"
 #include "hub/hub.h"
 #include "server/apis.h"
+#include "server/create.h"
 #include "server/progress_lines.h"
 #include "server/scheduler.h"
 
 static void add_model(yyjson_mut_doc *doc, yyjson_mut_val *entry, const struct served_model *model)
 {
-    struct strlist capabilities = { 0 };
-    gguf_capability_names(model->facts.capabilities, &capabilities);
-    if (model->local.projector)
-        strlist_add(&capabilities, "vision");
     local_model_json(doc, entry, &model->local);
     json_add_str(doc, entry, "parameter_size",
                  model->facts.parameters ? gguf_parameter_text(model->facts.parameters).text : NULL);
     json_add_str(doc, entry, "quantization", model->facts.quantization);
-    json_add_strlist(doc, entry, "capabilities", &capabilities);
-    strlist_release(&capabilities);
+    served_model_capabilities_json(model, doc, entry);
 }
 
 static bool list_models(struct exchange *exchange, struct err *err)
@@ -58,22 +54,11 @@ static bool show_model(struct exchange *exchange, struct err *err)
     return ok;
 }
 
-/* A client may not make the server fetch from an address of the client's choosing. */
-static const char *hub_name(const struct exchange *exchange, struct err *err)
-{
-    const char *name = json_str(exchange->json, "model");
-    if (name && hub_is_hub_name(name))
-        return name;
-    err_set(err, ERR_BAD_INPUT, "'%.300s' is not a model of Hugging Face or Ollama", name ? name : "");
-    err_next_step(err, "for a file or any other address, run gfxrun import or gfxrun pull in a terminal");
-    return NULL;
-}
-
 static bool preview(struct exchange *exchange, struct err *err)
 {
     struct hub_offer offer = { 0 };
-    const char *name = hub_name(exchange, err);
-    bool ok = name && hub_preview(&offer, name, &exchange->progress, err);
+    const char *name = json_str(exchange->json, "model");
+    bool ok = create_check_source(name, err) && hub_preview(&offer, name, &exchange->progress, err);
     if (ok) {
         yyjson_mut_val *root;
         yyjson_mut_doc *doc = json_new(&root);
@@ -89,9 +74,9 @@ static bool pull(struct exchange *exchange, struct err *err)
 {
     struct progress_lines lines;
     struct local_model model = { 0 };
-    const char *name = hub_name(exchange, err);
-    bool ok = name && hub_pull(&model, name, NULL, progress_lines_start(&lines, exchange), err);
+    bool ok = create_pull(&model, json_str(exchange->json, "model"), progress_lines_start(&lines, exchange), err);
     if (ok) {
+        catalog_refresh(scheduler_catalog(exchange->scheduler));
         yyjson_mut_val *root;
         yyjson_mut_doc *doc = progress_lines_done(&root);
         local_model_json(doc, root, &model);

@@ -30,7 +30,6 @@ static bool version(struct exchange *exchange, struct err *err)
 
 static void add_details(yyjson_mut_doc *doc, yyjson_mut_val *entry, const struct served_model *model)
 {
-    struct strlist abilities = { 0 };
     yyjson_mut_val *details = yyjson_mut_obj_add_obj(doc, entry, "details");
     json_add_str(doc, details, "parent_model", "");
     json_add_str(doc, details, "format", "gguf");
@@ -38,12 +37,8 @@ static void add_details(yyjson_mut_doc *doc, yyjson_mut_val *entry, const struct
     yyjson_mut_arr_add_strcpy(doc, yyjson_mut_obj_add_arr(doc, details, "families"), model->facts.architecture);
     json_add_str(doc, details, "parameter_size", gguf_parameter_text(model->facts.parameters).text);
     json_add_str(doc, details, "quantization_level", model->facts.quantization);
-    gguf_capability_names(model->facts.capabilities, &abilities);
-    if (model->local.projector)
-        strlist_add(&abilities, "vision");
-    json_add_strlist(doc, entry, "capabilities", &abilities);
+    served_model_capabilities_json(model, doc, entry);
     json_add_str(doc, entry, "modified_at", os_time_text(model->local.modified).text);
-    strlist_release(&abilities);
 }
 
 static yyjson_mut_val *add_entry(yyjson_mut_doc *doc, yyjson_mut_val *list, const struct served_model *model,

@@ -23,11 +23,7 @@ static const char *content_type(const char *name)
         { ".html", "text/html; charset=utf-8" },
         { ".js", "text/javascript; charset=utf-8" },
         { ".css", "text/css; charset=utf-8" },
-        { ".json", REPLY_JSON },
         { ".svg", "image/svg+xml" },
-        { ".png", "image/png" },
-        { ".ico", "image/x-icon" },
-        { ".webmanifest", "application/manifest+json" },
     };
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (str_ends(name, types[i][0]))

@@ -1,10 +1,9 @@
 #include "server/call.h"
 #include "base/str.h"
 #include "os/system.h"
+#include "server/body.h"
 #include "server/errors.h"
-#include "server/limits.h"
 #include "server/metrics.h"
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,11 +43,10 @@ struct call *call_new(struct call_desk *desk, struct request *request)
         .method = request->method,
         .path = request->path,
         .rest = "",
-        .query = request->query,
         .headers = request->headers,
         .progress = { .report = log_notice, .cancelled = is_cancelled, .context = call },
     };
-    request->path = request->query = NULL;
+    request->path = NULL;
     request->headers = (struct strlist){ 0 };
     return call;
 }
@@ -56,7 +54,6 @@ struct call *call_new(struct call_desk *desk, struct request *request)
 void call_free(struct call *call)
 {
     free(call->exchange.path);
-    free(call->exchange.query);
     strlist_release(&call->exchange.headers);
     buf_release(&call->exchange.body);
     buf_release(&call->headers);
@@ -120,11 +117,6 @@ bool exchange_read(struct exchange *exchange, struct buf *piece, struct err *err
 const char *exchange_header(const struct exchange *exchange, const char *name)
 {
     return request_header(&exchange->headers, name);
-}
-
-char *exchange_query(const struct exchange *exchange, const char *name)
-{
-    return request_query(exchange->query, name);
 }
 
 void exchange_stop_server(struct exchange *exchange)
@@ -252,22 +244,6 @@ bool reply_line(struct exchange *exchange, yyjson_mut_doc *doc)
     return sent;
 }
 
-bool reply_progress(struct exchange *exchange, const struct progress_event *event)
-{
-    static const char *const kinds[] = {
-        [PROGRESS_STEP] = "step", [PROGRESS_BYTES] = "bytes", [PROGRESS_NOTE] = "note", [PROGRESS_WARNING] = "warning"
-    };
-    yyjson_mut_val *root;
-    yyjson_mut_doc *doc = json_new(&root);
-    json_add_str(doc, root, "kind", kinds[event->kind]);
-    json_add_str(doc, root, "text", event->text);
-    if (event->kind == PROGRESS_BYTES) {
-        yyjson_mut_obj_add_uint(doc, root, "done", event->done);
-        yyjson_mut_obj_add_uint(doc, root, "total", event->total);
-    }
-    return reply_line(exchange, doc);
-}
-
 static void send_error(struct call *call, int status, const struct err *err)
 {
     struct exchange *exchange = &call->exchange;
@@ -305,55 +281,13 @@ void call_refuse(struct call *call, int status, const struct err *err)
     finish(call);
 }
 
-static bool is_half(const char *at, const char *second_digits)
-{
-    return at[0] == '\\' && at[1] == 'u' && (at[2] == 'd' || at[2] == 'D') && at[3] && strchr(second_digits, at[3]) &&
-           isxdigit((unsigned char)at[4]) && isxdigit((unsigned char)at[5]);
-}
-
-/* JavaScript clients cut text in the middle of an emoji, and Ollama takes that. The lone half becomes U+FFFD. */
-static void mend_surrogates(char *json)
-{
-    static const char high[] = "89abAB", low[] = "cdefCDEF", mended[4] = { 'f', 'f', 'f', 'd' };
-    for (char *at = json; (at = strchr(at, '\\')) && at[1]; at += 2) {
-        if (is_half(at, high) && is_half(at + 6, low))
-            at += 6;
-        else if (is_half(at, high) || is_half(at, low))
-            memcpy(at + 2, mended, sizeof mended);
-    }
-}
-
-static yyjson_doc *parse_body(struct buf *body, struct err *err)
-{
-    /* PowerShell and Notepad put a byte order mark before JSON. */
-    size_t skip = str_starts(buf_str(body), "\xEF\xBB\xBF") ? 3 : 0;
-    if (body->len == skip) {
-        err_set(err, ERR_BAD_INPUT, "missing request body");
-        return NULL;
-    }
-    size_t items = 0;
-    for (size_t i = 0; body->len > SERVER_MAX_JSON_ITEMS && i < body->len; i++)
-        items += body->data[i] == ',' || body->data[i] == '[' || body->data[i] == '{';
-    if (items > SERVER_MAX_JSON_ITEMS) {
-        err_set(err, ERR_LIMIT, "the request body is over the limit of %d items", SERVER_MAX_JSON_ITEMS);
-        return NULL;
-    }
-    mend_surrogates(body->data);
-    yyjson_doc *doc = json_parse(body->data + skip, body->len - skip, err);
-    if (yyjson_is_obj(yyjson_doc_get_root(doc)))
-        return doc;
-    err_set(err, ERR_BAD_INPUT, "the request body is not a JSON object%s%s", doc ? "" : ": ", doc ? "" : err->message);
-    yyjson_doc_free(doc);
-    return NULL;
-}
-
 void call_run(void *context)
 {
     struct call *call = context;
     struct exchange *exchange = &call->exchange;
     struct err err = { 0 };
     bool wants_json = exchange->route->flags & ROUTE_JSON;
-    yyjson_doc *doc = wants_json ? parse_body(&exchange->body, &err) : NULL;
+    yyjson_doc *doc = wants_json ? body_parse(&exchange->body, &err) : NULL;
     exchange->json = yyjson_doc_get_root(doc);
     if ((wants_json && !doc) || !exchange->route->handle(exchange, &err)) {
         if (err.code == ERR_CANCELLED && call->desk->stopping)

@@ -41,7 +41,7 @@ struct call {
     uv_cond_t upload_ready;
 };
 
-/* For a request whose head has arrived; takes its path, query and headers. */
+/* For a request whose head has arrived; takes its path and headers. */
 struct call *call_new(struct call_desk *desk, struct request *request);
 /* A worker's job: runs the route's handler. */
 void call_run(void *context);

@@ -153,6 +153,16 @@ bool catalog_list(struct catalog *catalog, struct served_models *models, struct 
     return ok;
 }
 
+void served_model_capabilities_json(const struct served_model *model, yyjson_mut_doc *doc, yyjson_mut_val *object)
+{
+    struct strlist names = { 0 };
+    gguf_capability_names(model->facts.capabilities, &names);
+    if (model->local.projector)
+        strlist_add(&names, "vision");
+    json_add_strlist(doc, object, "capabilities", &names);
+    strlist_release(&names);
+}
+
 void served_model_release(struct served_model *model)
 {
     local_model_release(&model->local);

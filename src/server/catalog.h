@@ -35,6 +35,8 @@ bool catalog_find(struct catalog *catalog, const char *name, struct served_model
 bool catalog_list(struct catalog *catalog, struct served_models *models, struct err *err);
 /* Puts the store's "not found" in the words that Ollama's clients look for. Returns false. */
 bool catalog_not_found(const char *name, struct err *err);
+/* Adds "capabilities", a list of their names. */
+void served_model_capabilities_json(const struct served_model *model, yyjson_mut_doc *doc, yyjson_mut_val *object);
 void served_model_release(struct served_model *model);
 void served_models_release(struct served_models *models);
 

@@ -9,13 +9,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool create_pull(struct local_model *model, const char *name, const struct progress *progress, struct err *err)
+bool create_check_source(const char *name, struct err *err)
 {
+    if (str_empty(name))
+        return err_set(err, ERR_BAD_INPUT, "model is required");
     if (hub_is_hub_name(name))
-        return hub_pull(model, name, NULL, progress, err);
+        return true;
     err_set(err, ERR_BAD_INPUT, "'%.200s' is not the name of a model on Hugging Face or in Ollama's library", name);
     return err_next_step(err,
                          "for a file or another address, run gfxrun import or gfxrun pull on the server's machine");
+}
+
+bool create_pull(struct local_model *model, const char *name, const struct progress *progress, struct err *err)
+{
+    return create_check_source(name, err) && hub_pull(model, name, NULL, progress, err);
 }
 
 static bool check_request(yyjson_val *request, const struct progress *progress, struct err *err)

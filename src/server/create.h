@@ -8,7 +8,9 @@
 
 /* Blocks. What cannot be kept, such as a Go template, is told through progress as a warning. */
 bool create_model(const char *name, yyjson_val *request, const struct progress *progress, struct err *err);
-/* hub_pull, for a name that a client gave: it may lead only to the two hubs. */
+/* A name that a client gave may lead only to the two hubs, never to a file or an address of its choosing. */
+bool create_check_source(const char *name, struct err *err);
+/* hub_pull, after that check. */
 struct local_model;
 bool create_pull(struct local_model *model, const char *name, const struct progress *progress, struct err *err);
 #endif

@@ -47,8 +47,8 @@ static void report(void *context, const struct progress_event *event)
 {
     struct job *job = context;
     keep_stream_open(job);
-    if (job->on_report)
-        job->on_report(job, event);
+    if (job->listener)
+        job->listener->report(job->listener->context, event);
 }
 
 /* The fallback, else the last used, else the setting `model`, else the only one there is. */

@@ -14,7 +14,7 @@ struct job {
     struct need need;        /* the handler may change it until job_load */
     const char *stream_type; /* set it if the client asked for a stream */
     /* If set, is told of each step of a load, and of warnings. */
-    void (*on_report)(struct job *job, const struct progress_event *event);
+    const struct progress *listener;
 
     struct lease lease;
     struct upstream_reply reply; /* the engine's last whole one, good or bad */

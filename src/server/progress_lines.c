@@ -20,12 +20,22 @@ yyjson_mut_doc *progress_lines_done(yyjson_mut_val **root)
 
 static void report(void *context, const struct progress_event *event)
 {
+    static const char *const kinds[] = {
+        [PROGRESS_STEP] = "step", [PROGRESS_BYTES] = "bytes", [PROGRESS_NOTE] = "note", [PROGRESS_WARNING] = "warning"
+    };
     struct progress_lines *lines = context;
     uint64_t now = os_clock_ms();
-    if (event->kind == PROGRESS_BYTES && now - lines->sent_ms < BYTES_EVERY_MS)
+    bool bytes = event->kind == PROGRESS_BYTES;
+    if (bytes && event->done != event->total && now - lines->sent_ms < BYTES_EVERY_MS)
         return;
-    lines->sent_ms = event->kind == PROGRESS_BYTES ? now : 0;
-    reply_progress(lines->exchange, event);
+    lines->sent_ms = bytes ? now : 0;
+    yyjson_mut_val *root;
+    yyjson_mut_doc *doc = new_line(&root, kinds[event->kind], event->text);
+    if (bytes) {
+        yyjson_mut_obj_add_uint(doc, root, "done", event->done);
+        yyjson_mut_obj_add_uint(doc, root, "total", event->total);
+    }
+    reply_line(lines->exchange, doc);
 }
 
 static bool cancelled(void *context)

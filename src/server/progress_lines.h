@@ -1,5 +1,5 @@
 /* progress_lines.h: long work told to a client as lines of JSON: {"kind": "step" | "bytes" | "note" | "warning" |
- * "question", "text"}, and last {"kind": "done", ...} or an error. */
+ * "question", "text"}, with bytes also "done" and "total"; and last {"kind": "done", ...} or an error. */
 #ifndef GFXRUN_SERVER_PROGRESS_LINES_H
 #define GFXRUN_SERVER_PROGRESS_LINES_H
 #include "server/route.h"

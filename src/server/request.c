@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* NULL unless the result is UTF-8 without a NUL. */
-static char *percent_decode(const char *s, size_t len, char plus)
+static char *percent_decode(const char *s, size_t len)
 {
     struct buf out = { 0 };
     for (size_t i = 0; i < len; i++) {
@@ -16,7 +16,7 @@ static char *percent_decode(const char *s, size_t len, char plus)
             buf_addc(&out, (char)strtol(hex, NULL, 16));
             i += 2;
         } else {
-            buf_addc(&out, s[i] == '+' ? plus : s[i]);
+            buf_addc(&out, s[i]);
         }
     }
     if (strlen(buf_str(&out)) == out.len && text_utf8_valid(buf_str(&out), out.len))
@@ -38,7 +38,6 @@ static void drop_spare_slashes(char *path)
 static void forget(struct request *request)
 {
     str_take(&request->path, NULL);
-    str_take(&request->query, NULL);
     strlist_release(&request->headers);
     buf_release(&request->body);
     buf_release(&request->text);
@@ -62,9 +61,7 @@ static int on_url(llhttp_t *parser)
 {
     struct request *request = parser->data;
     const char *url = buf_str(&request->text);
-    size_t path_len = strcspn(url, "?");
-    request->path = percent_decode(url, path_len, '+');
-    request->query = str_dup(url[path_len] ? url + path_len + 1 : "");
+    request->path = percent_decode(url, strcspn(url, "?"));
     buf_truncate(&request->text, 0);
     if (!request->path)
         return -1;
@@ -169,19 +166,5 @@ const char *request_header(const struct strlist *headers, const char *name)
     for (size_t i = 0; i + 1 < headers->count; i += 2)
         if (str_ieq(headers->items[i], name))
             return headers->items[i + 1];
-    return NULL;
-}
-
-char *request_query(const char *query, const char *name)
-{
-    size_t name_len = strlen(name);
-    while (*query) {
-        size_t len = strcspn(query, "&");
-        if (str_starts(query, name) && (len == name_len || query[name_len] == '=')) {
-            size_t skip = MIN_OF(len, name_len + 1);
-            return percent_decode(query + skip, len - skip, ' ');
-        }
-        query += len + (query[len] == '&');
-    }
     return NULL;
 }

@@ -37,7 +37,6 @@ struct exchange {
     const char *method;
     char *path;       /* percent-decoded */
     const char *rest; /* what '*' matched, else "" */
-    char *query;      /* as sent; "" if none */
     struct strlist headers;
     struct buf body;
     yyjson_val *json;
@@ -46,7 +45,6 @@ struct exchange {
 };
 
 const char *exchange_header(const struct exchange *exchange, const char *name); /* NULL if absent */
-char *exchange_query(const struct exchange *exchange, const char *name);        /* decoded; NULL if absent */
 /* ROUTE_UPLOAD: replaces `piece` with the next part of the body, empty at its end. False if the client has gone. */
 bool exchange_read(struct exchange *exchange, struct buf *piece, struct err *err);
 /* Has the server end once the requests in progress, which are cancelled, have been answered. */
@@ -68,7 +66,5 @@ bool reply_json(struct exchange *exchange, int status, yyjson_mut_doc *doc);
 bool reply_write(struct exchange *exchange, const char *type, const void *bytes, size_t len);
 /* The same for one line of a REPLY_LINES stream; frees doc. */
 bool reply_line(struct exchange *exchange, yyjson_mut_doc *doc);
-/* The line {"kind": "step", "bytes", "note" or "warning", "text"}; with bytes also "done" and "total". */
-bool reply_progress(struct exchange *exchange, const struct progress_event *event);
 bool reply_begun(const struct exchange *exchange);
 #endif

@@ -125,6 +125,15 @@ const struct stack *stack_list_first_passed(const struct stack_list *list)
     return NULL;
 }
 
+void stack_list_json(const struct stack_list *list, yyjson_mut_doc *doc, yyjson_mut_val *object)
+{
+    const struct stack *chosen = stack_list_first_passed(list);
+    yyjson_mut_obj_add_val(doc, object, "chosen", chosen ? stack_to_json(doc, chosen) : yyjson_mut_null(doc));
+    yyjson_mut_val *stacks = yyjson_mut_obj_add_arr(doc, object, "stacks");
+    for (size_t i = 0; i < list->count; i++)
+        yyjson_mut_arr_append(stacks, stack_to_json(doc, &list->items[i]));
+}
+
 void stack_list_release(struct stack_list *list)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -60,5 +60,7 @@ struct stack_list {
 
 struct stack *stack_list_add(struct stack_list *list, const struct stack *stack); /* a copy; valid until the next */
 const struct stack *stack_list_first_passed(const struct stack_list *list);       /* NULL if none did */
+/* Adds "chosen", the first that passed or null, and "stacks". */
+void stack_list_json(const struct stack_list *list, yyjson_mut_doc *doc, yyjson_mut_val *object);
 void stack_list_release(struct stack_list *list);
 #endif

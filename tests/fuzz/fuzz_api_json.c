@@ -2,6 +2,7 @@
 #include "base/str.h"
 #include "model/gguf_info.h"
 #include "server/anthropic.h"
+#include "server/body.h"
 #include "server/content.h"
 #include "server/errors.h"
 #include "server/ollama_reply.h"
@@ -62,8 +63,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
 {
     struct err err = { 0 };
     char *text = str_ndup((const char *)bytes, len);
-    yyjson_doc *doc = json_parse(text, strlen(text), NULL);
-    if (yyjson_is_obj(yyjson_doc_get_root(doc))) {
+    struct buf body = { 0 };
+    buf_add(&body, bytes, len);
+    yyjson_doc *doc = body_parse(&body, &err);
+    buf_release(&body);
+    if (doc) {
         as_ollama(OLLAMA_CHAT, yyjson_doc_get_root(doc), text);
         as_ollama(OLLAMA_GENERATE, yyjson_doc_get_root(doc), text);
         as_relayed(doc, text);

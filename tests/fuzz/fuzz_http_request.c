@@ -16,10 +16,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
             continue;
         if (guard_check(&guard, NULL, &request.headers, &(struct err){ 0 }) == 0)
             abort();
-        char *value = request_query(request.query, "a");
+        const char *value = request_header(&request.headers, "Keep-Alive");
         if (value)
             duration_parse(value, &(int64_t){ 0 }, NULL);
-        free(value);
     }
     request_release(&request);
     return 0;

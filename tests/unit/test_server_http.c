@@ -19,8 +19,8 @@ static char *parse(const char *bytes, size_t most, struct rng *rng)
         bytes += used;
         const char *x = request_header(&request.headers, "x");
         if (event == REQUEST_END)
-            buf_addf(&seen, "%s %s ?%s x=%s [%s] %s;", request.method, request.path, request.query, x ? x : "-",
-                     buf_str(&request.body), request.keep_alive ? "keep" : "close");
+            buf_addf(&seen, "%s %s x=%s [%s] %s;", request.method, request.path, x ? x : "-", buf_str(&request.body),
+                     request.keep_alive ? "keep" : "close");
         if (event == REQUEST_BAD)
             buf_addf(&seen, "%d", request.status);
     }
@@ -32,15 +32,15 @@ static void test_requests_read_the_same_in_any_pieces(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        { "GET / HTTP/1.1\r\n\r\n", "GET / ? x=- [] keep;" },
-        { "GET //a/%C3%A9+b/?q=%20 HTTP/1.0\r\nX:  one two \r\n\r\n", "GET /a/é+b ?q=%20 x=one two [] close;" },
-        { "GET /100% HTTP/1.1\r\nA:\r\nX: 1\r\nConnection: close\r\n\r\n", "GET /100% ? x=1 [] close;" },
+        { "GET / HTTP/1.1\r\n\r\n", "GET / x=- [] keep;" },
+        { "GET //a/%C3%A9+b/?q=%20 HTTP/1.0\r\nX:  one two \r\n\r\n", "GET /a/é+b x=one two [] close;" },
+        { "GET /100% HTTP/1.1\r\nA:\r\nX: 1\r\nConnection: close\r\n\r\n", "GET /100% x=1 [] close;" },
         { "POST /a HTTP/1.1\r\nContent-Length: 2\r\n\r\nhiGET /b HTTP/1.1\r\n\r\n",
-          "POST /a ? x=- [hi] keep;GET /b ? x=- [] keep;" },
+          "POST /a x=- [hi] keep;GET /b x=- [] keep;" },
         { "POST /a HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nh\r\n1\r\ni\r\n0\r\nX: late\r\n\r\n",
-          "POST /a ? x=- [hi] keep;" },
+          "POST /a x=- [hi] keep;" },
         { "GET /a HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\nGET /b HTTP/1.1\r\n\r\n",
-          "GET /a ? x=- [] keep;GET /b ? x=- [] keep;" },
+          "GET /a x=- [] keep;GET /b x=- [] keep;" },
         { "GET /a%00b HTTP/1.1\r\n\r\n", "400" },
         { "GET /%ff HTTP/1.1\r\n\r\n", "400" },
         { "POST / HTTP/1.1\r\nContent-Length: -1\r\n\r\n", "400" },
@@ -52,19 +52,6 @@ static void test_requests_read_the_same_in_any_pieces(void **state)
             CHECK_STR(cases[i][0], cases[i][1], got);
             free(got);
         }
-    }
-}
-
-static void test_query(void **state)
-{
-    (void)state;
-    static const char *const cases[][2] = {
-        { "a=1", "1" }, { "ab=1&a=x+%26y", "x &y" }, { "b&a", "" }, { "ba=1", NULL }
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        char *got = request_query(cases[i][0], "a");
-        CHECK_STR(cases[i][0], cases[i][1], got);
-        free(got);
     }
 }
 
@@ -188,7 +175,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_requests_read_the_same_in_any_pieces),
-        cmocka_unit_test(test_query),
         cmocka_unit_test(test_guard),
         cmocka_unit_test(test_durations),
         cmocka_unit_test(test_own_errors_come_back_as_they_were),
