@@ -27,7 +27,8 @@ function addNote(answer, text) {
  */
 export async function writeAnswer(conversation, answer, signal, changed) {
   const { model, options } = conversation;
-  if (loadedModel(model)?.state !== "ready") {
+  const loaded = loadedModel(model);
+  if (loaded?.state !== "ready" || loaded.task !== "generate") {
     changed("loading the model");
     await follow("gfxrun/v1/load", { model, context: options.num_ctx }, signal, ({ kind, text }) => {
       if (kind === "warning") addNote(answer, text);

@@ -25,6 +25,7 @@ import { byId } from "./dom.js";
  *
  * @typedef {object} Loaded
  * @property {string} model
+ * @property {string} task
  * @property {string} state
  * @property {number} context
  * @property {number} device_bytes
@@ -69,11 +70,13 @@ export async function refreshStatus() {
 }
 
 /**
+ * A model that writes may be loaded a second time, for embeddings.
  * @param {string} name
  * @returns {Loaded | undefined}
  */
 export function loadedModel(name) {
-  return server.loaded.find(({ model }) => model === name);
+  const loads = server.loaded.filter(({ model }) => model === name);
+  return loads.find(({ task }) => task === "generate") ?? loads[0];
 }
 
 /**

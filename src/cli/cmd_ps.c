@@ -2,11 +2,16 @@
 #include "cli/output.h"
 #include "server/client.h"
 
+static void add_text(struct strlist *cells, yyjson_val *object, const char *key)
+{
+    strlist_add(cells, json_str(object, key) ? json_str(object, key) : "-");
+}
+
 static void add_time_left(struct strlist *cells, yyjson_val *model)
 {
     long long seconds = json_int(model, "expires_in", -1), busy = json_int(model, "busy", 0);
     if (!str_eq(json_str(model, "state"), "ready"))
-        strlist_addf(cells, "%s", json_str(model, "state") ? json_str(model, "state") : "?");
+        add_text(cells, model, "state");
     else if (busy)
         strlist_addf(cells, "answering %lld request%s", busy, busy == 1 ? "" : "s");
     else if (seconds < 0)
@@ -28,12 +33,12 @@ static void print_models(yyjson_val *status)
 {
     struct strlist cells = { 0 };
     yyjson_arr_iter iter = yyjson_arr_iter_with(yyjson_obj_get(status, "models"));
-    strlist_split(&cells, "NAME,BACKEND,GPU MEMORY,RAM,CONTEXT,STATE", ",");
+    strlist_split(&cells, "NAME,TASK,BACKEND,GPU MEMORY,RAM,CONTEXT,STATE", ",");
     size_t columns = cells.count;
     for (yyjson_val *model; (model = yyjson_arr_iter_next(&iter));) {
-        const char *name = json_str(model, "name"), *backend = json_str(yyjson_obj_get(model, "stack"), "backend");
-        strlist_add(&cells, name ? name : "?");
-        strlist_add(&cells, backend ? backend : "-");
+        add_text(&cells, model, "name");
+        add_text(&cells, model, "task");
+        add_text(&cells, yyjson_obj_get(model, "stack"), "backend");
         add_size(&cells, json_int(model, "device_bytes", 0));
         add_size(&cells, json_int(model, "host_bytes", 0));
         strlist_addf(&cells, "%lld", (long long)json_int(model, "context", 0));

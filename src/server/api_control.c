@@ -74,7 +74,7 @@ static bool load(struct exchange *exchange, struct err *err)
 {
     struct job job;
     struct progress_lines lines;
-    bool ok = job_begin(&job, exchange, json_str(exchange->json, "model"), JOB_EXACT_NAME, err) &&
+    bool ok = job_begin(&job, exchange, json_str(exchange->json, "model"), err) &&
               options_count(exchange->json, "context", &job.need.shape.context, err) &&
               duration_read(yyjson_obj_get(exchange->json, "keep_alive"), &job.need.keep_ms, err);
     job.need.light = true;

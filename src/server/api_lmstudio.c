@@ -19,11 +19,9 @@ static void add_model(struct exchange *exchange, yyjson_mut_doc *doc, yyjson_mut
     struct scheduler_status status;
     const char *name = model->local.name, *slash = strchr(name, '/');
     char *publisher = slash ? str_ndup(name, (size_t)(slash - name)) : str_dup("local");
-    int loaded_context = 0;
     scheduler_status(exchange->scheduler, &status);
-    for (size_t i = 0; i < status.count; i++)
-        if (status.models[i].state == RESIDENT_READY && str_eq(status.models[i].model.local.name, name))
-            loaded_context = status.models[i].context;
+    const struct model_status *loaded = scheduler_status_find(&status, name, model_task(&model->facts));
+    int loaded_context = loaded && loaded->state == RESIDENT_READY ? loaded->context : 0;
     json_add_str(doc, entry, "id", name);
     json_add_str(doc, entry, "object", "model");
     json_add_str(doc, entry, "type", model_type(model));

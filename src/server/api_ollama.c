@@ -183,7 +183,7 @@ static bool run(struct exchange *exchange, enum ollama_route route, struct err *
 {
     struct answer answer = { 0 };
     const char *name = json_str(exchange->json, "model");
-    bool ok = job_begin(&answer.job, exchange, name, JOB_EXACT_NAME, err) &&
+    bool ok = job_begin(&answer.job, exchange, name, err) &&
               ollama_request_read(&answer.request, route, exchange->json, &answer.job.model, err);
     if (ok) {
         answer.job.need.shape = answer.request.shape;

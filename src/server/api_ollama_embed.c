@@ -99,7 +99,7 @@ static bool compute(struct embedding *embedding, struct exchange *exchange, cons
 {
     struct job *job = &embedding->job;
     yyjson_val *json = exchange->json;
-    if (!job_begin(job, exchange, json_str(json, "model"), JOB_EXACT_NAME, err) ||
+    if (!job_begin(job, exchange, json_str(json, "model"), err) ||
         !job_set_task(job, ENGINE_EMBED, "embeddings", err) ||
         !options_shape(yyjson_obj_get(json, "options"), &job->need.shape, err) ||
         !duration_read(yyjson_obj_get(json, "keep_alive"), &job->need.keep_ms, err) ||

@@ -71,6 +71,30 @@ static bool tags(struct exchange *exchange, struct err *err)
     return ok;
 }
 
+/* Ollama has one row for a model, so one that is loaded for two tasks has the memory of both. */
+static void add_running(yyjson_mut_doc *doc, yyjson_mut_val *list, const struct scheduler_status *status,
+                        const struct model_status *model)
+{
+    uint64_t size = 0, device_bytes = 0;
+    const struct model_status *shown = NULL;
+    for (const struct model_status *load = status->models; load < status->models + status->count; load++) {
+        if (load->state != RESIDENT_READY || !str_eq(load->model.local.name, model->model.local.name))
+            continue;
+        /* People read anything but "100% GPU" as a model that does not fit. */
+        size += load->device_bytes + (load->all_on_gpu ? 0 : load->host_bytes);
+        device_bytes += load->device_bytes;
+        if (!shown || load->task == model_task(&load->model.facts))
+            shown = load;
+    }
+    if (shown != model)
+        return;
+    yyjson_mut_val *entry = add_entry(doc, list, &model->model, size);
+    json_add_str(doc, entry, "expires_at",
+                 os_time_text(model->expires ? model->expires : os_unix_time() + FOREVER_S).text);
+    yyjson_mut_obj_add_uint(doc, entry, "size_vram", device_bytes);
+    yyjson_mut_obj_add_int(doc, entry, "context_length", model->context);
+}
+
 static bool ps(struct exchange *exchange, struct err *err)
 {
     (void)err;
@@ -79,18 +103,8 @@ static bool ps(struct exchange *exchange, struct err *err)
     yyjson_mut_doc *doc = json_new(&root);
     yyjson_mut_val *list = yyjson_mut_obj_add_arr(doc, root, "models");
     scheduler_status(exchange->scheduler, &status);
-    for (size_t i = 0; i < status.count; i++) {
-        const struct model_status *model = &status.models[i];
-        if (model->state != RESIDENT_READY)
-            continue;
-        /* People read anything but "100% GPU" as a model that does not fit. */
-        uint64_t size = model->device_bytes + (model->all_on_gpu ? 0 : model->host_bytes);
-        yyjson_mut_val *entry = add_entry(doc, list, &model->model, size);
-        json_add_str(doc, entry, "expires_at",
-                     os_time_text(model->expires ? model->expires : os_unix_time() + FOREVER_S).text);
-        yyjson_mut_obj_add_uint(doc, entry, "size_vram", model->device_bytes);
-        yyjson_mut_obj_add_int(doc, entry, "context_length", model->context);
-    }
+    for (size_t i = 0; i < status.count; i++)
+        add_running(doc, list, &status, &status.models[i]);
     scheduler_status_release(&status);
     return reply_json(exchange, 200, doc);
 }

@@ -20,7 +20,8 @@ static bool model_info(struct exchange *exchange, struct err *err)
     yyjson_mut_doc *doc = json_new(&root);
     char *chosen = scheduler_fallback(exchange->scheduler);
     scheduler_status(exchange->scheduler, &status);
-    const char *name = chosen ? chosen : status.count ? status.models[0].model.local.name : NULL;
+    const struct model_status *last = scheduler_status_find(&status, NULL, ENGINE_GENERATE);
+    const char *name = chosen ? chosen : last ? last->model.local.name : NULL;
     json_add_str(doc, root, "model_name", name ? name : "None");
     yyjson_mut_obj_add_arr(doc, root, "lora_names");
     json_add_str(doc, root, "loader", name ? "llama.cpp" : NULL);
@@ -50,7 +51,7 @@ static bool model_load(struct exchange *exchange, struct err *err)
     struct job job;
     yyjson_val *args = yyjson_obj_get(exchange->json, "args");
     const char *context_key = yyjson_obj_get(args, "ctx_size") ? "ctx_size" : "n_ctx";
-    bool ok = job_begin(&job, exchange, json_str(exchange->json, "model_name"), JOB_EXACT_NAME, err) &&
+    bool ok = job_begin(&job, exchange, json_str(exchange->json, "model_name"), err) &&
               options_count(args, context_key, &job.need.shape.context, err);
     job.need.light = job.need.on_purpose = true;
     job.need.keep_ms = KEEP_FOREVER;
@@ -80,7 +81,7 @@ static yyjson_doc *ask_tokenizer(struct exchange *exchange, const char *route, c
 {
     struct job job;
     yyjson_doc *reply = NULL;
-    if (job_begin(&job, exchange, json_str(exchange->json, "model"), JOB_ANY_NAME, err)) {
+    if (job_begin_loosely(&job, exchange, json_str(exchange->json, "model"), ENGINE_GENERATE, err)) {
         yyjson_mut_val *root;
         yyjson_mut_doc *request = json_new(&root);
         yyjson_mut_obj_add_val(request, root, key, yyjson_val_mut_copy(request, value));

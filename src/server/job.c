@@ -1,6 +1,5 @@
 #include "server/job.h"
 #include "base/str.h"
-#include "home/config.h"
 #include "model/gguf_info.h"
 #include "net/sse.h"
 #include "os/system.h"
@@ -8,6 +7,7 @@
 #include "server/duration.h"
 #include "server/errors.h"
 #include "server/events.h"
+#include "server/implied_model.h"
 #include "server/metrics.h"
 #include <stdlib.h>
 #include <string.h>
@@ -51,43 +51,7 @@ static void report(void *context, const struct progress_event *event)
         job->listener->report(job->listener->context, event);
 }
 
-/* The fallback, else the last used, else the setting `model`, else the only one there is. */
-static char *model_in_use(struct scheduler *scheduler)
-{
-    struct scheduler_status status = { 0 };
-    struct config config = { 0 };
-    struct local_models stored = { 0 };
-    char *name = scheduler_fallback(scheduler);
-    if (!name)
-        scheduler_status(scheduler, &status);
-    if (status.count)
-        name = str_dup(status.models[0].model.local.name);
-    if (!name && config_load(&config, NULL))
-        name = str_dup(config_text(&config, NULL, "model"));
-    if (!name && store_list(&stored, NULL) && stored.count == 1)
-        name = str_dup(stored.items[0].name);
-    scheduler_status_release(&status);
-    config_release(&config);
-    local_models_release(&stored);
-    return name;
-}
-
-static bool find_model(struct job *job, const char *name, enum job_naming naming, struct err *err)
-{
-    struct scheduler *scheduler = job->exchange->scheduler;
-    if (catalog_find(scheduler_catalog(scheduler), name, &job->model, err))
-        return true;
-    if (naming == JOB_EXACT_NAME || (!str_empty(name) && err->code != ERR_NOT_FOUND))
-        return false;
-    char *other = str_empty(name) ? model_in_use(scheduler) : scheduler_fallback(scheduler);
-    if (other)
-        served_model_release(&job->model);
-    bool found = other && catalog_find(scheduler_catalog(scheduler), other, &job->model, err);
-    free(other);
-    return found;
-}
-
-bool job_begin(struct job *job, struct exchange *exchange, const char *name, enum job_naming naming, struct err *err)
+static void start(struct job *job, struct exchange *exchange)
 {
     *job = (struct job){
         .exchange = exchange,
@@ -97,10 +61,34 @@ bool job_begin(struct job *job, struct exchange *exchange, const char *name, enu
         .last_write_ms = os_clock_ms(),
         .progress = { .report = report, .cancelled = is_cancelled, .context = job },
     };
-    if (!find_model(job, name, naming, err) || !defaults_apply(&job->model.local, err))
+}
+
+static bool take_model(struct job *job, const char *name, struct err *err)
+{
+    served_model_release(&job->model);
+    if (!catalog_find(scheduler_catalog(job->exchange->scheduler), name, &job->model, err))
         return false;
     job->need.shape.task = model_task(&job->model.facts);
-    return true;
+    return defaults_apply(&job->model.local, err);
+}
+
+bool job_begin(struct job *job, struct exchange *exchange, const char *name, struct err *err)
+{
+    start(job, exchange);
+    return take_model(job, name, err);
+}
+
+bool job_begin_loosely(struct job *job, struct exchange *exchange, const char *name, enum engine_task task,
+                       struct err *err)
+{
+    if (job_begin(job, exchange, name, err))
+        return true;
+    char *other = str_empty(name)              ? implied_model(exchange->scheduler, task)
+                  : err->code == ERR_NOT_FOUND ? scheduler_fallback(exchange->scheduler)
+                                               : NULL;
+    bool ok = other && take_model(job, other, err);
+    free(other);
+    return ok;
 }
 
 bool job_set_task(struct job *job, enum engine_task task, const char *what, struct err *err)

@@ -29,13 +29,11 @@ struct job {
     struct progress progress;
 };
 
-enum job_naming {
-    JOB_EXACT_NAME,
-    JOB_ANY_NAME, /* a missing name means the model in use, and an unknown one the fallback, if there is one */
-};
-
 /* Finds the model, and sets the task that it was made for. Call job_end either way. */
-bool job_begin(struct job *job, struct exchange *exchange, const char *name, enum job_naming naming, struct err *err);
+bool job_begin(struct job *job, struct exchange *exchange, const char *name, struct err *err);
+/* The same, but no name means the implied model for the task, and an unknown one the fallback, if there is one. */
+bool job_begin_loosely(struct job *job, struct exchange *exchange, const char *name, enum engine_task task,
+                       struct err *err);
 /* Sets the task, if the model can do it. `what` is for the message: "chat", "embeddings". */
 bool job_set_task(struct job *job, enum engine_task task, const char *what, struct err *err);
 /* Takes a lease, unless it holds one. job_send does this too. */

@@ -68,7 +68,7 @@ bool relay_run(struct exchange *exchange, const struct relay *relay, struct err 
     yyjson_mut_doc *request = yyjson_mut_doc_new(NULL);
     yyjson_mut_val *root = yyjson_val_mut_copy(request, exchange->json);
     yyjson_mut_doc_set_root(request, root);
-    bool ok = job_begin(job, exchange, json_str(exchange->json, "model"), JOB_ANY_NAME, err) &&
+    bool ok = job_begin_loosely(job, exchange, json_str(exchange->json, "model"), relay->task, err) &&
               read_need(job, relay, exchange->json, err) && content_check_media(root, &job->model.local, err) &&
               (!relay->adapt_request || relay->adapt_request(request, &job->model, err));
     if (ok) {

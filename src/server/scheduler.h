@@ -90,6 +90,9 @@ struct scheduler_status {
 };
 
 void scheduler_status(struct scheduler *scheduler, struct scheduler_status *status);
+/* The last used one that is loaded for the task: of that name, or with NULL of any. NULL if there is none. */
+const struct model_status *scheduler_status_find(const struct scheduler_status *status, const char *name,
+                                                 enum engine_task task);
 void scheduler_status_release(struct scheduler_status *status);
 /* Of the model that a lease is for. */
 void scheduler_describe(const struct lease *lease, struct model_status *status);

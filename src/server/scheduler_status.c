@@ -1,4 +1,5 @@
 /* The part of scheduler.h that only looks. */
+#include "base/str.h"
 #include "os/system.h"
 #include "server/duration.h"
 #include "server/loaded.h"
@@ -44,6 +45,15 @@ void scheduler_status(struct scheduler *scheduler, struct scheduler_status *stat
     uv_mutex_unlock(&scheduler->mutex);
     if (status->count)
         qsort(status->models, status->count, sizeof *status->models, by_last_use);
+}
+
+const struct model_status *scheduler_status_find(const struct scheduler_status *status, const char *name,
+                                                 enum engine_task task)
+{
+    for (size_t i = 0; i < status->count; i++)
+        if (status->models[i].task == task && (!name || str_eq(status->models[i].model.local.name, name)))
+            return &status->models[i];
+    return NULL;
 }
 
 void scheduler_describe(const struct lease *lease, struct model_status *status)

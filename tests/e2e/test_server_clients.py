@@ -267,8 +267,25 @@ def test_ollama_embeddings(server, llama):
         llama.embed("embedder", "x" * 1000, truncate=False)
 
 
-def test_a_model_that_writes_can_embed_too(llama):
-    assert len(llama.embed("thinker", "a", keep_alive=0).embeddings[0]) == 128
+def test_a_model_that_writes_can_embed_too(server, llama):
+    llama.chat("thinker", HI)
+    assert len(llama.embed("thinker", "a", options={"num_ctx": 64}).embeddings[0]) == 128
+    loads = {model["task"]: model for model in server.status()["models"] if model["name"] == "thinker"}
+    rows = [row.split()[:2] for row in server.product.ok("ps").stdout.splitlines()]
+    assert ["thinker", "embed"] in rows and ["thinker", "generate"] in rows
+    [row] = [model for model in server.ok("/api/ps")["models"] if model["name"] == "thinker:latest"]
+    assert row["size"] == sum(load["host_bytes"] for load in loads.values())
+    context = server.ok("/api/v0/models/thinker")["loaded_context_length"]
+    assert context == row["context_length"] == loads["generate"]["context"] != 64
+    llama.embed("thinker", [], keep_alive=0)
+
+
+def test_a_request_with_no_model_gets_the_last_one_of_its_kind(server, llama):
+    llama.chat("thinker", HI)
+    llama.embed("embedder", "a")
+    assert server.ok("/v1/internal/model/info")["model_name"] == "thinker"
+    assert server.ok("/v1/chat/completions", messages=HI)["model"] == "thinker"
+    assert server.ok("/v1/embeddings", input="a")["model"] == "embedder"
 
 
 def test_ollama_show_create_copy_delete(server, llama):
