@@ -4,6 +4,7 @@
 #include "doctor/facts.h"
 #include "doctor/fix.h"
 #include "os/fs.h"
+#include "stack/verify.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -167,7 +168,7 @@ static bool check_usage(const struct args *args, struct err *err)
 static int run(const struct args *args, struct err *err)
 {
     struct doctor_options options = { args_operand(args, 0), args_flag(args, "prove"),
-                                      (unsigned)args_int(args, "proof-timeout", 0) * 1000 };
+                                      verify_timeout_s((unsigned)args_int(args, "proof-timeout", 0)) };
     struct doctor_result result;
     if (!check_usage(args, err))
         return EXIT_FAILED;

@@ -7,6 +7,7 @@
 #include "hub/hub.h"
 #include "install/ensure.h"
 #include "model/gguf_info.h"
+#include "server/options.h"
 #include "tune/backends.h"
 #include <stdlib.h>
 #include <string.h>
@@ -28,12 +29,13 @@ static bool choose_mode(bool *raw, const struct local_model *model, const struct
     return ok;
 }
 
-static int wanted_context(const struct local_model *model, const struct args *args)
+static bool needs_own_engine(const struct args *given)
 {
-    yyjson_doc *defaults = model->parameters ? json_parse(model->parameters, strlen(model->parameters), NULL) : NULL;
-    int64_t context = args_int(args, "ctx", json_int(yyjson_doc_get_root(defaults), "num_ctx", 0));
-    yyjson_doc_free(defaults);
-    return context > 0 && context <= INT32_MAX ? (int)context : 0;
+    static const char *const keys[] = { "backend", "gpu", "rpc", "require-gpu", "draft" };
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (settings_given_here(given, keys[i]))
+            return true;
+    return false;
 }
 
 /* The comparison needs the GPU's memory, so it follows the close. A script is never kept waiting for it. */
@@ -50,7 +52,7 @@ static void finish(struct chat *chat, const struct session_request *request, boo
 }
 
 static bool talk(const struct local_model *model, const char *draft, const char *prompt, const struct args *args,
-                 struct err *err)
+                 bool own_engine, struct err *err)
 {
     struct chat chat = {
         .settings = { .model = model->name,
@@ -62,7 +64,7 @@ static bool talk(const struct local_model *model, const char *draft, const char 
                       .top_p = args_real(args, "top-p", -1),
                       .min_p = args_real(args, "min-p", -1),
                       .repeat_penalty = args_real(args, "repeat-penalty", -1),
-                      .context = wanted_context(model, args),
+                      .context = (int)args_int(args, "ctx", options_context(model->parameters)),
                       .no_thinking = args_flag(args, "no-think") },
         .progress = cli_progress(args),
         .json = args_flag(args, "json"),
@@ -75,7 +77,7 @@ static bool talk(const struct local_model *model, const char *draft, const char 
                                              .overrides.draft_model = draft };
     conversation_start(&chat.conversation, args_flag(args, "system") ? args_text(args, "system") : model->system);
     bool ok = choose_mode(&chat.settings.raw, model, args, err) &&
-              chat_link_open(&chat.link, model, &request, chat.progress, err);
+              chat_link_open(&chat.link, model, &request, own_engine, chat.progress, err);
     if (ok) {
         store_note_used(model);
         ok = prompt ? chat_ask(&chat, prompt, err) : chat_converse(&chat, err);
@@ -103,7 +105,8 @@ static int run(const struct args *args, struct err *err)
     const char *wanted = args_operand(args, 0);
     bool ok = chat_prompt_read(&prompt, args, err) && resolve(&model, wanted, args, err) &&
               (!args_flag(args, "draft") || resolve(&draft, args_text(args, "draft"), args, err)) &&
-              settings_apply(&completed, args, model.name, err) && talk(&model, draft.path, prompt, &completed, err);
+              settings_apply(&completed, args, model.name, err) &&
+              talk(&model, draft.path, prompt, &completed, needs_own_engine(args), err);
     if (!ok && !model.path && wanted && strchr(wanted, ' ') && !strpbrk(wanted, "/\\") && !args_operand(args, 1))
         err_next_step(err, "if that is the prompt, put -p before it");
     args_release(&completed);

@@ -3,6 +3,8 @@
 #include "base/str.h"
 #include "cli/output.h"
 #include "home/config.h"
+#include "os/env.h"
+#include <stdlib.h>
 
 static void add_unset(struct args *args, const struct option_spec *options, const struct config *config,
                       const char *model)
@@ -33,4 +35,13 @@ bool settings_apply(struct args *completed, const struct args *args, const char 
     add_unset(completed, args->command->options, &config, model);
     config_release(&config);
     return ok;
+}
+
+bool settings_given_here(const struct args *args, const char *key)
+{
+    char *variable = config_key_variable(config_key_named(key, NULL)), *value = os_getenv(variable);
+    bool given = args_flag(args, key) || value;
+    free(value);
+    free(variable);
+    return given;
 }

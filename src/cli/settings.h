@@ -6,4 +6,6 @@
 /* Copies args, and adds each option of the command that was not given but has a setting for that model (a stored
  * name; may be NULL). Warns of unknown keys, once a run. End with args_release either way. */
 bool settings_apply(struct args *completed, const struct args *args, const char *model, struct err *err);
+/* Whether the flag or its variable is given: unlike the file, a running server sees neither. */
+bool settings_given_here(const struct args *args, const char *key);
 #endif

@@ -26,11 +26,6 @@ void doctor_judge(const struct doctor_facts *facts, struct findings *out)
     findings_sort(out);
 }
 
-unsigned doctor_proof_timeout_s(const struct doctor_options *options)
-{
-    return (options->proof_timeout_ms + 999) / 1000;
-}
-
 bool doctor_examine(struct doctor_result *result, const struct doctor_options *options, const struct progress *progress,
                     struct err *err)
 {
@@ -38,7 +33,7 @@ bool doctor_examine(struct doctor_result *result, const struct doctor_options *o
     gather_machine(result->facts, progress);
     if (!gather_apps(result->facts, options->target, progress, err) || progress_cancelled(progress, err))
         return false;
-    if (options->prove && !prove_apps(result->facts, doctor_proof_timeout_s(options), progress, err))
+    if (options->prove && !prove_apps(result->facts, options->proof_timeout_s, progress, err))
         return false;
     doctor_judge(result->facts, &result->findings);
     return true;

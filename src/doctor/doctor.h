@@ -6,9 +6,9 @@
 #include "diagnose/finding.h"
 
 struct doctor_options {
-    const char *target;        /* a path or an app's name; NULL for the machine and every app found */
-    bool prove;                /* run the proof on the apps' own engines; without it nothing of theirs is run */
-    unsigned proof_timeout_ms; /* 0 for the default */
+    const char *target;       /* a path or an app's name; NULL for the machine and every app found */
+    bool prove;               /* run the proof on the apps' own engines; without it nothing of theirs is run */
+    unsigned proof_timeout_s; /* 0 for the default */
 };
 
 struct doctor_facts;
@@ -35,5 +35,4 @@ void doctor_release(struct doctor_result *result);
 
 /* Every rule, on facts from anywhere. Pure. */
 void doctor_judge(const struct doctor_facts *facts, struct findings *out);
-unsigned doctor_proof_timeout_s(const struct doctor_options *options);
 #endif

@@ -84,7 +84,7 @@ static void confirm_in_place(struct fixing *fixing, struct fix *fix, const struc
     struct err err = { 0 }, undo_err = { 0 };
     struct strlist restored = { 0 };
     progress_step(fixing->progress, "proving %s as changed", fix->app);
-    if (prove_in_place(engine, cure, doctor_proof_timeout_s(fixing->options), fixing->progress, &err))
+    if (prove_in_place(engine, cure, fixing->options->proof_timeout_s, fixing->progress, &err))
         return;
     bool undone = journal_undo(&(struct journal_filter){ .id = id }, &restored, &undo_err);
     fix->outcome = undone ? FIX_REVERTED : FIX_FAILED;

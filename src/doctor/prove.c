@@ -22,7 +22,7 @@ static bool try_engine(struct stack *stack, const struct engine_facts *engine, c
     if (path_within(backend_dir, stack->engine_dir) && !path_same(backend_dir, stack->engine_dir))
         strlist_addf(&stack->env, "GGML_BACKEND_PATH=%s", engine->file);
     free(backend_dir);
-    if (!verify_stack(stack, timeout_s ? timeout_s : VERIFY_DEFAULT_TIMEOUT_S, progress, &problem))
+    if (!verify_stack(stack, timeout_s, progress, &problem))
         stack_judge(stack, STACK_SKIPPED, NULL, problem.message, NULL);
     return !progress_cancelled(progress, err);
 }

@@ -7,7 +7,6 @@
 #include "server/options.h"
 #include "tune/backends.h"
 #include <stdlib.h>
-#include <string.h>
 
 /* The request borrows from the rest. */
 struct recipe {
@@ -26,14 +25,11 @@ static int int_setting(const struct recipe *recipe, int given, const char *key, 
     return given ? given : (int)config_int(&recipe->config, recipe->request.alias, key, fallback);
 }
 
-/* As given to Ollama's create. */
-static int own_context(const struct local_model *model)
+/* What a model was created with beats the defaults for all models, but not the user's section for this one. */
+static int own_context(const struct recipe *recipe, const struct local_model *model)
 {
-    int context = 0;
-    yyjson_doc *doc = model->parameters ? json_parse(model->parameters, strlen(model->parameters), NULL) : NULL;
-    options_count(yyjson_doc_get_root(doc), "num_ctx", &context, NULL);
-    yyjson_doc_free(doc);
-    return context;
+    const struct config_entry *setting = config_find(&recipe->config, model->name, "ctx");
+    return setting && setting->model ? 0 : options_context(model->parameters);
 }
 
 static bool recipe_make(struct recipe *recipe, const struct loader_options *options, const struct served_model *model,
@@ -47,7 +43,7 @@ static bool recipe_make(struct recipe *recipe, const struct loader_options *opti
     request->model = model->local.path;
     request->projector = shape->task == ENGINE_GENERATE ? model->local.projector : NULL;
     request->task = shape->task;
-    int context = shape->context ? shape->context : own_context(&model->local);
+    int context = shape->context ? shape->context : own_context(recipe, &model->local);
     request->context = int_setting(recipe, context ? context : options->context, "ctx", 0);
     request->slots = int_setting(recipe, options->slots, "parallel", LOADER_DEFAULT_SLOTS);
     request->require_gpu = options->require_gpu || config_bool(&recipe->config, request->alias, "require-gpu", false);

@@ -107,6 +107,15 @@ bool options_count(yyjson_val *object, const char *key, int *count, struct err *
     return true;
 }
 
+int options_context(const char *options)
+{
+    int context = 0;
+    yyjson_doc *doc = options ? json_parse(options, strlen(options), NULL) : NULL;
+    options_count(yyjson_doc_get_root(doc), "num_ctx", &context, NULL);
+    yyjson_doc_free(doc);
+    return context;
+}
+
 bool options_shape(yyjson_val *options, struct model_shape *shape, struct err *err)
 {
     if (!check_object(options, err) || !options_count(options, "num_ctx", &shape->context, err) ||

@@ -1,15 +1,26 @@
 #include "stack/verify.h"
 #include "base/str.h"
 #include "gpu/mask.h"
+#include "home/config.h"
 #include "stack/launch.h"
 #include "stack/listing.h"
 #include "stack/search.h"
+
+unsigned verify_timeout_s(unsigned asked)
+{
+    struct config config = { 0 };
+    if (!asked && config_load(&config, NULL))
+        asked = (unsigned)config_int(&config, NULL, "proof-timeout", 0);
+    config_release(&config);
+    return asked;
+}
 
 bool verify_run(struct stack_list *stacks, const struct verify_request *request, const struct progress *progress,
                 struct err *err)
 {
     *stacks = (struct stack_list){ 0 };
     struct search search = { .preference.wish = request->wish, .mode = request->mode, .again = request->again };
+    search.preference.wish.proof_timeout_s = verify_timeout_s(request->wish.proof_timeout_s);
     bool ok = search_open(&search, err) && search_run(&search, progress, err);
     for (size_t i = 0; ok && i < search.candidates.count; i++)
         if (search.candidates.items[i].state == CANDIDATE_SETTLED)

@@ -30,6 +30,9 @@ struct verify_request {
     bool again; /* forget the verdicts, and what is remembered of each model's faults, first */
 };
 
+/* `asked`, or for 0 the setting proof-timeout; 0 if that is not set either. */
+unsigned verify_timeout_s(unsigned asked);
+
 /* Fills stacks, best first; stack_list_first_passed is the one that would be used. A stack that fails is a verdict:
  * false means that nothing could be tried (ERR_NOT_FOUND: no engine is registered). Release stacks either way. */
 bool verify_run(struct stack_list *stacks, const struct verify_request *request, const struct progress *progress,

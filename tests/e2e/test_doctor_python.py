@@ -214,9 +214,11 @@ def test_what_the_proof_can_find(gfxrun, machine, tmp_path, behaviour, causes, w
 
 
 @pytest.mark.linux_only
-def test_nothing_more_is_tried_after_a_hang(gfxrun, machine, tmp_path):
+@pytest.mark.parametrize("by_flag", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_nothing_more_is_tried_after_a_hang(gfxrun, machine, tmp_path, by_flag):
     app = with_python(gfxrun, tmp_path, "say(stage='product', product=None, eager=None, sdpa=None); time.sleep(600)")
-    app.only("gpu-hang", "--prove", "--proof-timeout", "3")
+    gfxrun.ok("config", "set", "proof-timeout", 900 if by_flag else 3)
+    app.only("gpu-hang", "--prove", *(["--proof-timeout", "3"] if by_flag else []))
     assert Path(f"{app.python}.log").read_text() == "0,1\n"
 
 

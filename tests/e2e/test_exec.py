@@ -179,3 +179,12 @@ def test_a_terminal_stays_a_terminal_and_ctrl_c_comes_once(gfxrun):
     os.write(ours, b"\x03")
     assert child.wait(60) == 1
     os.close(ours)
+
+
+@pytest.mark.slow
+@pytest.mark.linux_only
+def test_the_setting_limits_the_proof(gfxrun, engine_double):
+    gfxrun.ok("engine", "add", engine_double.make("engine", rocm=[RX_7900], faults=[{"do": "hang"}]))
+    gfxrun.ok("config", "set", "proof-timeout", 2)
+    done = gfxrun.ok("exec", "--require-gpu", "--dry-run", "true", code=1, timeout=60)
+    assert "did not finish in time" in done.stderr

@@ -132,6 +132,16 @@ def test_settings_are_defaults_for_requests(gfxrun, tmp_path):
             assert server.ok("/api/chat", model="tiny", messages=HI, stream=False)["eval_count"] == 3
             assert server.loaded()["tiny"]["context"] == 768 and server.loaded()["tiny"]["expires_in"] > 7000
 
+            server.ok("/api/create", model="made", parameters={"num_ctx": 512}, stream=False, **{"from": "tiny"})
+            assert server.ok("/v1/models/made")["context_length"] == 512
+            gfxrun.ok("config", "set", "ctx", 256, "--model", "made")
+            assert server.ok("/v1/models/made")["context_length"] == 256
+
+            gfxrun.ok("config", "set", "backend", "cpu")
+            for env in ({}, {"GFXRUN_BACKEND": "cpu"}):  # only the first goes to the server
+                gfxrun.ok("run", "tiny", "hi", env=env)
+                assert server.metric('gfxrun_requests_total{route="/v1/chat/completions"') == 1
+
 
 def test_ollamas_own_models_are_listed_and_left_alone(gfxrun):
     layers = {"model": tiny_model.cached().read_bytes(), "system": b"Theirs."}

@@ -50,7 +50,8 @@ static void test_flags_beat_the_models_defaults(void **state)
     conversation_start(&conversation, "Be brief.");
     conversation_add(&conversation, "user", "Hi");
     const struct chat_settings settings = { "m",
-                                            "{\"temperature\":1.5,\"top_k\":5,\"num_predict\":9,\"num_gpu\":1}",
+                                            "{\"temperature\":1.5,\"top_k\":5,\"num_predict\":9,\"num_gpu\":1,"
+                                            "\"repeat_last_n\":8,\"stop\":\"x\"}",
                                             .max_tokens = -1,
                                             .seed = -1,
                                             .top_k = -1,
@@ -62,7 +63,7 @@ static void test_flags_beat_the_models_defaults(void **state)
     char *body = chat_request_body(&settings, conversation.messages);
     CHECK_STR("body",
               "{\"model\":\"m\",\"prompt\":\"Be brief.\\n\\nHi\",\"stream\":true,\"return_progress\":true,"
-              "\"temperature\":0.0,\"n_predict\":9,\"top_k\":5}",
+              "\"temperature\":0.0,\"n_predict\":9,\"top_k\":5,\"repeat_last_n\":8,\"stop\":[\"x\"]}",
               body);
     free(body);
     conversation_release(&conversation);

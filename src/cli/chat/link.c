@@ -6,19 +6,11 @@
 #include "stack/speed.h"
 #include <stdlib.h>
 
-static bool server_can_serve(struct chat_link *link, const struct local_model *model,
-                             const struct session_request *request)
-{
-    const struct stack_wish *wish = &request->wish;
-    bool particular = wish->backend || wish->gpu || wish->rpc || request->require_gpu || request->overrides.draft_model;
-    return (model->stored || model->app) && !particular && server_find(&link->server);
-}
-
 bool chat_link_open(struct chat_link *link, const struct local_model *model, const struct session_request *request,
-                    const struct progress *progress, struct err *err)
+                    bool own_engine, const struct progress *progress, struct err *err)
 {
     *link = (struct chat_link){ 0 };
-    link->remote = server_can_serve(link, model, request);
+    link->remote = !own_engine && (model->stored || model->app) && server_find(&link->server);
     if (link->remote) {
         link->loaded = server_load(&link->server, model->name, request->context, progress, err);
         return link->loaded != NULL;

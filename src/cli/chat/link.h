@@ -13,9 +13,9 @@ struct chat_link {
     struct session session;
 };
 
-/* A request that chooses a stack always gets an engine of its own. Close the link either way. */
+/* With own_engine, or for a bare file, a running server is not used. Close the link either way. */
 bool chat_link_open(struct chat_link *link, const struct local_model *model, const struct session_request *request,
-                    const struct progress *progress, struct err *err);
+                    bool own_engine, const struct progress *progress, struct err *err);
 void chat_link_close(struct chat_link *link);
 
 yyjson_doc *chat_link_call(struct chat_link *link, struct engine_call call, struct err *err);

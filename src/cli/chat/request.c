@@ -1,19 +1,15 @@
 #include "cli/chat/request.h"
 
 #include "base/str.h"
+#include "server/options.h"
 #include <stdlib.h>
 #include <string.h>
-
-static yyjson_doc *parse_defaults(const struct chat_settings *settings)
-{
-    return settings->defaults ? json_parse(settings->defaults, strlen(settings->defaults), NULL) : NULL;
-}
 
 int64_t chat_token_limit(const struct chat_settings *settings)
 {
     if (settings->max_tokens >= 0)
         return settings->max_tokens;
-    yyjson_doc *defaults = parse_defaults(settings);
+    yyjson_doc *defaults = settings->defaults ? json_parse(settings->defaults, strlen(settings->defaults), NULL) : NULL;
     int64_t limit = json_int(yyjson_doc_get_root(defaults), "num_predict", -1);
     yyjson_doc_free(defaults);
     return limit > 0 ? limit : -1;
@@ -33,10 +29,6 @@ static void add_int(yyjson_mut_doc *doc, yyjson_mut_val *root, const char *key, 
 
 static void add_sampling(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct chat_settings *settings)
 {
-    static const char *const same_name[] = {
-        "temperature",       "seed", "top_k", "top_p", "min_p", "typical_p", "repeat_penalty", "presence_penalty",
-        "frequency_penalty", "stop"
-    };
     add_real(doc, root, "temperature", settings->temperature);
     add_real(doc, root, "top_p", settings->top_p);
     add_real(doc, root, "min_p", settings->min_p);
@@ -44,13 +36,7 @@ static void add_sampling(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct
     add_int(doc, root, "top_k", settings->top_k);
     add_int(doc, root, "seed", settings->seed);
     add_int(doc, root, settings->raw ? "n_predict" : "max_tokens", chat_token_limit(settings));
-    yyjson_doc *defaults = parse_defaults(settings);
-    for (size_t i = 0; i < COUNT_OF(same_name); i++) {
-        yyjson_val *value = yyjson_obj_get(yyjson_doc_get_root(defaults), same_name[i]);
-        if (value && !yyjson_mut_obj_get(root, same_name[i]))
-            yyjson_mut_obj_add_val(doc, root, same_name[i], yyjson_val_mut_copy(doc, value));
-    }
-    yyjson_doc_free(defaults);
+    options_add_text(doc, settings->defaults, NULL);
 }
 
 yyjson_mut_doc *chat_request_new(const struct chat_settings *settings, yyjson_mut_val **root)
