@@ -1,5 +1,6 @@
 // The Chat view.
 import { writeAnswer } from "./answer.js";
+import { ApiError } from "./api.js";
 import * as composer from "./composer.js";
 import * as conversations from "./conversations.js";
 import { announce, ask, byId, el, errorText, fill, showDialog, toast } from "./dom.js";
@@ -158,7 +159,7 @@ async function deleteCurrent() {
   if (!(await ask("Delete this conversation?", conversation.title, "Delete"))) return;
   writing.get(conversation)?.controller.abort();
   writing.delete(conversation);
-  await conversations.remove(conversation);
+  await conversations.remove(conversation.id);
   location.hash = "#/chat/new";
 }
 
@@ -173,6 +174,15 @@ async function exportCurrent() {
 }
 
 /**
+ * @param {string} id
+ * @param {unknown} error
+ */
+async function reportUnopened(id, error) {
+  if (!(error instanceof ApiError && error.status === 400)) toast(error);
+  else if (await ask("This conversation cannot be opened", errorText(error), "Delete")) await conversations.remove(id);
+}
+
+/**
  * @param {string} id "" for the one that was showing, "new" for an empty one
  * @returns {Promise<Conversation>}
  */
@@ -180,7 +190,7 @@ async function find(id) {
   if (id === "new") return conversations.create();
   if (!id || id === current.id) return current;
   const unfinished = [...writing.keys()].find((conversation) => conversation.id === id);
-  return unfinished ?? conversations.open(id).catch((error) => (toast(error), conversations.create()));
+  return unfinished ?? conversations.open(id).catch((error) => (reportUnopened(id, error), conversations.create()));
 }
 
 /** @param {string} id see find */

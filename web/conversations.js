@@ -146,10 +146,10 @@ export function save(conversation) {
   return lastSave;
 }
 
-/** @param {Conversation} conversation */
-export async function remove(conversation) {
+/** @param {string} id */
+export async function remove(id) {
   await lastSave;
-  await call("DELETE", `${ROUTE}/${encodeURIComponent(conversation.id)}`);
+  await call("DELETE", `${ROUTE}/${encodeURIComponent(id)}`);
   await refreshList();
 }
 

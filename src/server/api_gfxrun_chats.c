@@ -128,8 +128,9 @@ static bool one_chat(struct exchange *exchange, struct err *err)
     char *path = chats_path(exchange->rest, err);
     struct os_lock *lock = path ? lock_chats(err) : NULL;
     bool ok = lock && load(path, &doc, err);
-    if (ok && str_eq(exchange->method, "DELETE"))
-        ok = os_remove(path, err);
+    /* A damaged one may go, but not a newer gfxrun's. */
+    if (lock && str_eq(exchange->method, "DELETE"))
+        ok = (ok || err->code == ERR_BAD_INPUT) && os_remove(path, err);
     else if (ok)
         ok = (str_eq(exchange->method, "PUT") ? put_chat : get_chat)(exchange, path, yyjson_doc_get_root(doc), err);
     os_lock_release(lock);

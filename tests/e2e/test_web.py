@@ -202,6 +202,18 @@ def test_two_windows_lose_nothing(gfxrun, page):
     assert path.read_text() == theirs
 
 
+def test_a_damaged_conversation_can_be_deleted(gfxrun, page):
+    path = gfxrun.home / "chats/broken.json"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("{")
+    page.reload()
+    page.get_by_role("link", name="broken").click()
+    expect(page.get_by_role("dialog")).to_contain_text("is damaged")
+    press(page, "Delete")
+    expect(page.get_by_role("link", name="broken")).to_have_count(0)
+    assert not path.exists()
+
+
 def png(width):
     def chunk(kind, data):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))

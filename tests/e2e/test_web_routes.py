@@ -27,6 +27,9 @@ def test_conversations_are_kept_and_never_overwritten_blindly(gfxrun):
         for method in ("PUT", "DELETE"):
             assert "newer gfxrun" in server.send(f"{ROOT}/chats/future", {"chat": CHAT}, method=method).text
         assert json.loads(future.read_text())["version"] == 2
+        damaged = hubs.put(gfxrun.home / "chats/damaged.json", "{")
+        assert server.send(f"{ROOT}/chats/damaged", {"chat": CHAT}, method="PUT").status == 400
+        assert server.send(f"{ROOT}/chats/damaged", method="DELETE").status == 200 and not damaged.exists()
         assert (server.send(route, method="DELETE").status, server.get(route).status) == (200, 404)
 
 

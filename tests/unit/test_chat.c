@@ -127,11 +127,37 @@ static void test_saving_loses_nothing(void **state)
     temp_dir_remove(dir);
 }
 
+static void test_what_the_page_saved_is_kept_but_not_sent(void **state)
+{
+    (void)state;
+    char *dir = temp_dir_make(), *path = path_join(dir, "chat.json");
+    const char *saved = "{\"version\": 1, \"title\": \"Cats\", \"model\": \"old\", \"messages\": "
+                        "[{\"role\": \"user\", \"content\": \"Look\", \"images\": [\"AAAA\"]}]}";
+    struct conversation conversation = { 0 }, sent;
+    CHECK_TRUE("loaded",
+               os_write_file(path, saved, strlen(saved), NULL) && conversation_load(&conversation, path, NULL));
+    conversation_add(&conversation, "assistant", "A cat");
+    CHECK_TRUE("saved", conversation_save(&conversation, "new", path, NULL));
+    char *text = os_read_text(path, KIB, NULL);
+    for (const char *const *part = (const char *[]){ "Cats", "AAAA", "A cat", "new", NULL }; *part; part++)
+        CHECK_CONTAINS("the file", *part, text);
+    CHECK_TRUE("one model", !strstr(text, "old"));
+    conversation_copy_text(&sent, &conversation);
+    str_take(&text, json_write(yyjson_mut_arr_get_first(sent.messages), false));
+    CHECK_STR("sent", "{\"role\":\"user\",\"content\":\"Look\"}", text);
+    conversation_release(&sent);
+    conversation_release(&conversation);
+    free(text);
+    free(path);
+    temp_dir_remove(dir);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = { cmocka_unit_test(test_whole_oldest_turns_are_dropped),
                                         cmocka_unit_test(test_flags_beat_the_models_defaults),
                                         cmocka_unit_test(test_a_stream_reads_the_same_in_any_pieces),
-                                        cmocka_unit_test(test_saving_loses_nothing) };
+                                        cmocka_unit_test(test_saving_loses_nothing),
+                                        cmocka_unit_test(test_what_the_page_saved_is_kept_but_not_sent) };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

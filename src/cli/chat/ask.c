@@ -182,7 +182,7 @@ static void remember(struct chat *chat, const char *prompt, const struct chat_an
 bool chat_ask(struct chat *chat, const char *prompt, struct err *err)
 {
     struct asking asking = { .chat = chat };
-    conversation_copy(&asking.sent, &chat->conversation);
+    conversation_copy_text(&asking.sent, &chat->conversation);
     conversation_add(&asking.sent, "user", prompt);
     turns_drop(asking.sent.messages, chat->turns_left_out);
     size_t dropped = 0;

@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "home/chats.h"
 #include "home/state.h"
+#include "server/content.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,10 +15,12 @@ void conversation_start(struct conversation *conversation, const char *system)
     conversation_set_system(conversation, system);
 }
 
-void conversation_copy(struct conversation *copy, const struct conversation *conversation)
+void conversation_copy_text(struct conversation *copy, const struct conversation *conversation)
 {
-    copy->doc = yyjson_mut_doc_mut_copy(conversation->doc, NULL);
-    copy->messages = yyjson_mut_obj_get(yyjson_mut_doc_get_root(copy->doc), "messages");
+    conversation_start(copy, NULL);
+    yyjson_mut_arr_iter iter = yyjson_mut_arr_iter_with(conversation->messages);
+    for (yyjson_mut_val *message; (message = yyjson_mut_arr_iter_next(&iter));)
+        conversation_add(copy, content_str(message, "role"), content_str(message, "content"));
 }
 
 void conversation_release(struct conversation *conversation)
@@ -26,24 +29,15 @@ void conversation_release(struct conversation *conversation)
     *conversation = (struct conversation){ 0 };
 }
 
-static yyjson_mut_val *new_message(yyjson_mut_doc *doc, const char *role, const char *content)
-{
-    yyjson_mut_val *message = yyjson_mut_obj(doc);
-    json_add_str(doc, message, "role", role);
-    json_add_str(doc, message, "content", content);
-    return message;
-}
-
 void conversation_add(struct conversation *conversation, const char *role, const char *content)
 {
-    yyjson_mut_arr_append(conversation->messages, new_message(conversation->doc, role, content));
+    yyjson_mut_arr_append(conversation->messages, content_message(conversation->doc, role, content));
 }
 
 const char *conversation_system(const struct conversation *conversation)
 {
     yyjson_mut_val *first = yyjson_mut_arr_get_first(conversation->messages);
-    bool is_system = yyjson_mut_equals_str(yyjson_mut_obj_get(first, "role"), "system");
-    return is_system ? yyjson_mut_get_str(yyjson_mut_obj_get(first, "content")) : NULL;
+    return str_eq(content_str(first, "role"), "system") ? content_str(first, "content") : NULL;
 }
 
 void conversation_set_system(struct conversation *conversation, const char *system)
@@ -51,24 +45,12 @@ void conversation_set_system(struct conversation *conversation, const char *syst
     if (conversation_system(conversation))
         yyjson_mut_arr_remove_first(conversation->messages);
     if (!str_empty(system))
-        yyjson_mut_arr_prepend(conversation->messages, new_message(conversation->doc, "system", system));
+        yyjson_mut_arr_prepend(conversation->messages, content_message(conversation->doc, "system", system));
 }
 
 char *conversation_path(const char *name, struct err *err)
 {
     return strpbrk(name, "/\\") || str_iends(name, ".json") ? os_absolute(name) : chats_path(name, err);
-}
-
-static bool read_messages(struct conversation *conversation, yyjson_val *messages)
-{
-    yyjson_arr_iter iter = yyjson_arr_iter_with(messages);
-    for (yyjson_val *message; (message = yyjson_arr_iter_next(&iter));) {
-        const char *role = json_str(message, "role"), *content = json_str(message, "content");
-        if (!content || !(str_eq(role, "system") || str_eq(role, "user") || str_eq(role, "assistant")))
-            return false;
-        conversation_add(conversation, role, content);
-    }
-    return yyjson_is_arr(messages);
 }
 
 bool conversation_load(struct conversation *conversation, const char *path, struct err *err)
@@ -80,30 +62,30 @@ bool conversation_load(struct conversation *conversation, const char *path, stru
         err_set(err, ERR_NOT_FOUND, "there is no conversation '%s'", path);
         return err_next_step(err, "/load with no name lists the saved ones");
     }
-    struct conversation loaded;
-    conversation_start(&loaded, NULL);
-    bool ok = read_messages(&loaded, yyjson_obj_get(yyjson_doc_get_root(doc), "messages"));
+    bool ok = chats_is_conversation(yyjson_doc_get_root(doc));
+    if (ok) {
+        conversation_release(conversation);
+        conversation->doc = yyjson_doc_mut_copy(doc, NULL);
+        conversation->messages = yyjson_mut_obj_get(yyjson_mut_doc_get_root(conversation->doc), "messages");
+    }
     yyjson_doc_free(doc);
-    conversation_release(ok ? conversation : &loaded);
-    if (ok)
-        *conversation = loaded;
     return ok || err_set(err, ERR_BAD_INPUT,
                          "'%s' is not a conversation: it needs \"messages\", each with a role and text", path);
 }
 
 bool conversation_save(const struct conversation *conversation, const char *model, const char *path, struct err *err)
 {
-    struct conversation copy = { 0 };
+    struct conversation old = { 0 };
     struct err problem = { 0 };
-    bool replaceable = conversation_load(&copy, path, &problem) || problem.code == ERR_NOT_FOUND;
-    conversation_release(&copy);
+    bool replaceable = conversation_load(&old, path, &problem) || problem.code == ERR_NOT_FOUND;
+    conversation_release(&old);
     if (!replaceable) {
         err_set(err, ERR_EXISTS, "'%s' is there already, and is not a conversation that this gfxrun can read", path);
         return err_next_step(err, "save under another name");
     }
-    conversation_copy(&copy, conversation);
-    json_add_str(copy.doc, yyjson_mut_doc_get_root(copy.doc), "model", model);
-    bool ok = state_save(path, CHATS_VERSION, copy.doc, err);
-    conversation_release(&copy);
+    yyjson_mut_doc *doc = yyjson_mut_doc_mut_copy(conversation->doc, NULL);
+    content_put(doc, yyjson_mut_doc_get_root(doc), "model", yyjson_mut_str(doc, model));
+    bool ok = state_save(path, CHATS_VERSION, doc, err);
+    yyjson_mut_doc_free(doc);
     return ok;
 }

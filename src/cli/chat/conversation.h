@@ -9,7 +9,8 @@ struct conversation {
 };
 
 void conversation_start(struct conversation *conversation, const char *system);
-void conversation_copy(struct conversation *copy, const struct conversation *conversation);
+/* With only the role and the text of each message. */
+void conversation_copy_text(struct conversation *copy, const struct conversation *conversation);
 void conversation_release(struct conversation *conversation);
 void conversation_add(struct conversation *conversation, const char *role, const char *content);
 const char *conversation_system(const struct conversation *conversation);            /* NULL if none */
@@ -19,6 +20,7 @@ void conversation_set_system(struct conversation *conversation, const char *syst
 char *conversation_path(const char *name, struct err *err);
 /* Never replaces a file that is not a conversation. */
 bool conversation_save(const struct conversation *conversation, const char *model, const char *path, struct err *err);
-/* Replaces the conversation, or on failure leaves it as it was. */
+/* Replaces the conversation, or on failure leaves it as it was. What else the file holds, such as the web page's title
+ * and images, is kept for the next save. */
 bool conversation_load(struct conversation *conversation, const char *path, struct err *err);
 #endif
