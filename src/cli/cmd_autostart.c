@@ -2,11 +2,14 @@
  * `autostart start` with the home as an option, and that starts `serve`. */
 #include "base/str.h"
 #include "cli/output.h"
+#include "cli/settings.h"
 #include "home/home.h"
 #include "os/autostart.h"
 #include "os/env.h"
 #include "os/fs.h"
 #include "os/system.h"
+#include "server/api_key.h"
+#include "server/server.h"
 #include <stdlib.h>
 
 /* clang-format off */
@@ -52,8 +55,26 @@ static void warn_about_login(void)
     free(key);
 }
 
+/* Left to the server, a new key would be shown only in a log. */
+static bool prepare_key(const struct args *args, struct err *err)
+{
+    struct args all;
+    char hash[SHA256_HEX_SIZE], *made = NULL, *own = os_getenv("GFXRUN_API_KEY");
+    bool needs_key = false;
+    bool ok = settings_apply(&all, args, NULL, err) && server_check_host(args_text(&all, "host"), &needs_key, err) &&
+              (!needs_key || own || api_key_get(hash, false, &made, err));
+    if (made)
+        out_note("API key: %s\nCopy it now: it is not shown again. 'gfxrun serve --new-key' replaces it.", made);
+    args_release(&all);
+    free(made);
+    free(own);
+    return ok;
+}
+
 static int turn_on(const struct args *args, struct err *err)
 {
+    if (!prepare_key(args, err))
+        return EXIT_FAILED;
     struct strlist argv = { 0 };
     strlist_take(&argv, os_exe_path());
     strlist_split(&argv, "autostart start", " ");

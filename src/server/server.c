@@ -72,6 +72,26 @@ static int address_of(struct sockaddr_storage *address, const char *ip, int port
                            : uv_ip4_addr(ip, port, (struct sockaddr_in *)address);
 }
 
+/* NULL if the host is no address. */
+static const char *ip_of(const char *host, struct err *err)
+{
+    struct sockaddr_storage address;
+    if (!host || str_ieq(host, "localhost"))
+        return LOOPBACK;
+    if (address_of(&address, host, 0) == 0)
+        return host;
+    err_set(err, ERR_USAGE, "'%s' is not an IP address", host);
+    err_next_step(err, "give 0.0.0.0 for every network, or one of this machine's addresses");
+    return NULL;
+}
+
+bool server_check_host(const char *host, bool *needs_key, struct err *err)
+{
+    const char *ip = ip_of(host, err);
+    *needs_key = ip && !guard_is_loopback(ip);
+    return ip != NULL;
+}
+
 /* 0, or libuv's error. */
 static int listen_on(struct server *server, const char *ip, int port)
 {
@@ -129,10 +149,6 @@ static bool is_taken(int result)
 
 static bool explain_listen(int result, const char *ip, int port, struct err *err)
 {
-    if (result == UV_EINVAL) {
-        err_set(err, ERR_USAGE, "'%s' is not an IP address", ip);
-        return err_next_step(err, "give 0.0.0.0 for every network, or one of this machine's addresses");
-    }
     if (result == UV_EADDRINUSE)
         err_set(err, ERR_BUSY, "port %d of %s is already in use", port, ip);
     else
@@ -217,7 +233,9 @@ static void announce(struct server *server, const char *ip)
 
 struct server *server_open(const struct server_options *options, const struct progress *log, struct err *err)
 {
-    const char *ip = !options->host || str_ieq(options->host, "localhost") ? LOOPBACK : options->host;
+    const char *ip = ip_of(options->host, err);
+    if (!ip)
+        return NULL;
     struct server *server = mem_alloc(1, sizeof *server);
     int result = uv_loop_init(&server->loop);
     if (result != 0) {

@@ -24,6 +24,8 @@ struct server_facts {
     char *made_key; /* NULL unless one was made just now */
 };
 
+/* Whether server_open would take this host, and ask for a key on it. */
+bool server_check_host(const char *host, bool *needs_key, struct err *err);
 /* Listens. Notes and warnings go to `log`, from any thread; once it says cancelled, the server stops.
  * NULL on failure; else end with server_close. */
 struct server *server_open(const struct server_options *options, const struct progress *log, struct err *err);

@@ -1,7 +1,9 @@
 """Start at login. No login happens here: the tests read the entry as the OS would, and run what it says."""
 
 import contextlib
+import hashlib
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -60,6 +62,15 @@ def test_the_entry_serves_the_same_home_without_this_environment(gfxrun):
         assert f":{port}" in (gfxrun.home / "autostart.log").read_text()
     gfxrun.ok("stop", "--server")
     assert entry.wait(120) == 0
+
+
+@pytest.mark.linux_only
+def test_a_key_that_the_server_will_need_is_shown_now(gfxrun):
+    assert "not an IP address" in gfxrun.ok("autostart", "on", "--host", "my pc", code=2).stderr
+    assert "API key" not in gfxrun.ok("autostart", "on").stderr
+    key = re.search(r"API key: (\S+)", gfxrun.ok("autostart", "on", "--host", "0.0.0.0").stderr)[1]
+    assert hashlib.sha256(key.encode()).hexdigest() in (gfxrun.home / "server/key.json").read_text()
+    assert "API key" not in gfxrun.ok("autostart", "on", "--host", "0.0.0.0").stderr
 
 
 @pytest.mark.linux_only
