@@ -3,6 +3,7 @@
 #include "cli/findings_output.h"
 #include "cli/output.h"
 #include "cli/stack_output.h"
+#include "doctor/aftermath.h"
 #include "doctor/handover.h"
 #include "os/system.h"
 #include <stdlib.h>
@@ -60,7 +61,7 @@ static bool run_program(const char *program, const struct strlist *argv, const s
     struct os_foreground child = { program, argv, &handover->env, handover->dll_dir, overhear, explainer_start() };
     int64_t started = os_unix_time();
     bool ok = os_foreground_run(&child, &result, err);
-    handover_explain(child.context, program, started, &result, &findings);
+    aftermath_explain(child.context, program, started, &result, &findings);
     if (findings.count) {
         out_styled(OS_STDERR, STYLE_BOLD, "\ngfxrun: %s ended with %s\n\n", path_base(program),
                    os_exit_text(result.exit).text);

@@ -43,6 +43,44 @@ uint64_t log_last_seen(const struct log_facts *facts, const char *id)
     return facts->seen[sign_index(&facts->signs, id)].last_line;
 }
 
+bool log_is_windows(const struct log_facts *facts)
+{
+    return log_last_seen(facts, "windows") > log_last_seen(facts, "linux");
+}
+
+static uint64_t last_of(const struct log_facts *facts, yyjson_val *row, const char *key)
+{
+    size_t index, count;
+    uint64_t last = 0;
+    yyjson_val *id, *ids = yyjson_obj_get(row, key);
+    yyjson_arr_foreach(ids, index, count, id)
+    {
+        last = MAX_OF(last, log_last_seen(facts, yyjson_get_str(id)));
+    }
+    return last;
+}
+
+const struct quote *log_standing(const struct log_facts *facts, const char *id)
+{
+    yyjson_val *row = facts->signs.items[sign_index(&facts->signs, id)].row;
+    if (last_of(facts, row, "unless_seen") || last_of(facts, row, "unless_later") > log_last_seen(facts, id))
+        return NULL;
+    if (yyjson_obj_get(row, "only_with") && !last_of(facts, row, "only_with"))
+        return NULL;
+    return log_seen(facts, id);
+}
+
+const struct log_gpu *log_gpu_of_kind(const struct log_facts *facts, enum log_gpu_kind kind)
+{
+    for (size_t i = 0; i < facts->listed.count; i++)
+        if (facts->listed.items[i].kind == kind)
+            return &facts->listed.items[i];
+    for (size_t i = 0; i < facts->mentioned.count; i++)
+        if (facts->mentioned.items[i].kind == kind)
+            return &facts->mentioned.items[i];
+    return NULL;
+}
+
 void log_quote(const struct log_facts *facts, struct quote *quote, const struct log_line *line)
 {
     size_t offset = (size_t)(line->at - line->folded), start = 0;

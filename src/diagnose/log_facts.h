@@ -104,6 +104,12 @@ void log_facts_release(struct log_facts *facts);
 const struct quote *log_seen(const struct log_facts *facts, const char *id);
 /* The number of the last such line, or 0. */
 uint64_t log_last_seen(const struct log_facts *facts, const char *id);
+/* Whether the log comes from Windows, by the paths in it. */
+bool log_is_windows(const struct log_facts *facts);
+/* A sign's first line, unless its row says that the run got over it. */
+const struct quote *log_standing(const struct log_facts *facts, const char *id);
+/* The first GPU of that kind, listed or else mentioned; NULL if none. */
+const struct log_gpu *log_gpu_of_kind(const struct log_facts *facts, enum log_gpu_kind kind);
 
 /* For the readers: records a sign, or a quotation, from the line being read. */
 void log_mark(struct log_facts *facts, const char *id, const struct log_line *line);

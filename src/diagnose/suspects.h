@@ -33,10 +33,4 @@ void rules_for_gpu_failures(struct suspects *suspects);
 void rules_for_absent_gpu(struct suspects *suspects);
 void rules_for_placement(struct suspects *suspects);
 
-/* Whether the log comes from Windows, by the paths in it. */
-bool log_is_windows(const struct log_facts *facts);
-/* A sign's first line, unless its row says that the run got over it. */
-const struct quote *log_standing(const struct log_facts *facts, const char *id);
-/* The first GPU of that kind, listed or else mentioned; NULL if none. */
-const struct log_gpu *log_gpu_of_kind(const struct log_facts *facts, enum log_gpu_kind kind);
 #endif

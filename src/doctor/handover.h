@@ -1,9 +1,6 @@
-/* handover.h: the environment in which another app gets the stack that gfxrun has proved, and what to say if the app
- * fails all the same. */
+/* handover.h: the environment in which another app gets the stack that gfxrun has proved. */
 #ifndef GFXRUN_DOCTOR_HANDOVER_H
 #define GFXRUN_DOCTOR_HANDOVER_H
-#include "diagnose/explain.h"
-#include "os/foreground.h"
 #include "stack/verify.h"
 
 struct handover_request {
@@ -27,8 +24,4 @@ bool handover_prepare(struct handover *handover, const struct handover_request *
                       const struct progress *progress, struct err *err);
 void handover_release(struct handover *handover);
 
-/* Finishes the explainer that overheard a program which was started at that Unix time. Appends findings only if it
- * failed unasked, and either crashed or said why. */
-void handover_explain(struct explainer *explainer, const char *program, int64_t started,
-                      const struct os_foreground_result *result, struct findings *findings);
 #endif

@@ -2,14 +2,12 @@
 #include "base/asset.h"
 #include "base/path.h"
 #include "base/str.h"
-#include "base/text.h"
 #include "doctor/python_parts.h"
 #include "os/fs.h"
 #include "rocm/kernels.h"
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_TEXT_BYTES (4 * MIB)
 #define MAX_LIBRARY_BYTES (512 * MIB)
 #define DISTRIBUTED_SIGN "_c10d_init" /* what torch.distributed.is_available() looks for */
 
@@ -18,10 +16,10 @@ static void data_list(const char *key, struct strlist *list)
     json_strlist(asset_json("data/pytorch.json"), key, list);
 }
 
-static char *read_in(const char *dir, const char *name)
+char *python_read_in(const char *dir, const char *name)
 {
     char *path = path_join(dir, name);
-    char *text = os_read_text(path, MAX_TEXT_BYTES, NULL);
+    char *text = os_read_text(path, PYTHON_MAX_TEXT, NULL);
     free(path);
     return text;
 }
@@ -123,7 +121,7 @@ static char *assigned_string(const char *source, const char *name)
 
 static void read_torch_version(struct python_facts *facts)
 {
-    char *source = read_in(facts->site_packages, "torch/version.py");
+    char *source = python_read_in(facts->site_packages, "torch/version.py");
     facts->torch_version = assigned_string(source, "__version__");
     facts->torch_hip = assigned_string(source, "hip");
     facts->torch_cuda = assigned_string(source, "cuda");
@@ -161,7 +159,7 @@ static void read_pin(struct python_facts *facts, const char *holder, const char 
 static void read_metadata(struct python_facts *facts, const char *record, const char *name, const struct strlist *ours)
 {
     struct strlist lines = { 0 };
-    char *dir = path_join(facts->site_packages, record), *text = read_in(dir, "METADATA");
+    char *dir = path_join(facts->site_packages, record), *text = python_read_in(dir, "METADATA");
     char *body = text ? strstr(text, "\n\n") : NULL;
     if (body)
         *body = '\0';
@@ -225,7 +223,7 @@ static void read_torchao(struct python_facts *facts)
     if (!python_package_version(facts, "torchao"))
         return;
     char *library = first_file(facts->site_packages, "torch/lib/torch_python.dll torch/lib/libtorch_python.so");
-    char *source = read_in(facts->site_packages, "torchao/float8/distributed_utils.py");
+    char *source = python_read_in(facts->site_packages, "torchao/float8/distributed_utils.py");
     facts->has_distributed = library ? file_has_text(library, DISTRIBUTED_SIGN) : OS_UNKNOWN;
     facts->torchao_needs_distributed =
         str_contains(source, "\nimport torch.distributed.") || str_contains(source, "\nfrom torch.distributed.");
@@ -241,51 +239,6 @@ static void read_blas_targets(struct python_facts *facts)
     runtime_release(&runtime);
 }
 
-char *python_line_without_eager(const char *line)
-{
-    static const char *const spellings[][2] = {
-        { "--attn-implementation eager", "--attn-implementation sdpa" },
-        { "--attn-implementation \"eager\"", "--attn-implementation sdpa" },
-        { "--attn-implementation=eager", "--attn-implementation=sdpa" },
-        { "attn_implementation: eager", "attn_implementation: sdpa" },
-        { "--use_eager_attention", "" },
-        { "use_eager_attention: true", "use_eager_attention: false" },
-    };
-    const char *comment = strchr(line, '#');
-    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-        const char *found = strstr(line, spellings[i][0]);
-        if (found && (!comment || comment > found))
-            return str_replace(line, spellings[i][0], spellings[i][1]);
-    }
-    return NULL;
-}
-
-static void read_settings(struct python_facts *facts, const char *app)
-{
-    struct strlist files = { 0 };
-    data_list("settings", &files);
-    for (size_t i = 0; i < files.count && !facts->eager_file; i++) {
-        struct strlist lines = { 0 };
-        char *text = read_in(app, files.items[i]);
-        strlist_split(&lines, text, "\n");
-        for (size_t j = 0; j < lines.count && !facts->eager_file; j++) {
-            char *cured = python_line_without_eager(lines.items[j]);
-            if (!cured)
-                continue;
-            facts->eager_file = path_join(app, files.items[i]);
-            /* Only the setting itself: the same line may hold an API key. */
-            const char *setting = strstr(lines.items[j], "attn");
-            facts->eager_line = str_dup(!setting            ? "use_eager_attention"
-                                        : setting[4] == '-' ? "--attn-implementation eager"
-                                                            : "attn_implementation: eager");
-            free(cured);
-        }
-        strlist_release(&lines);
-        free(text);
-    }
-    strlist_release(&files);
-}
-
 bool python_gather(struct python_facts *facts, const char *path)
 {
     *facts = (struct python_facts){ 0 };
@@ -295,33 +248,8 @@ bool python_gather(struct python_facts *facts, const char *path)
         read_packages(facts);
         read_torchao(facts);
         read_blas_targets(facts);
-        read_settings(facts, app);
+        python_read_settings(facts, app);
     }
     free(app);
     return facts->site_packages != NULL;
-}
-
-/* Line by line, so that line ends and a BOM stay as they are. UTF-16, which the app cannot read, becomes UTF-8. */
-bool python_attention_cure(const struct python_facts *facts, struct buf *content)
-{
-    struct buf old = { 0 };
-    size_t bom_size;
-    bool changed = false;
-    if (!facts->eager_file || !os_read_file(facts->eager_file, MAX_TEXT_BYTES, &old, NULL)) {
-        buf_release(&old);
-        return false;
-    }
-    bool plain = text_detect(buf_str(&old), old.len, &bom_size) == TEXT_UTF8 && strlen(buf_str(&old)) == old.len;
-    char *text = plain ? str_dup(buf_str(&old)) : text_decode(buf_str(&old), old.len);
-    for (const char *rest = text; *rest;) {
-        char *line = str_ndup(rest, strcspn(rest, "\n") + 1), *cured = python_line_without_eager(line);
-        buf_adds(content, cured ? cured : line);
-        changed |= cured != NULL;
-        rest += strlen(line);
-        free(cured);
-        free(line);
-    }
-    free(text);
-    buf_release(&old);
-    return changed;
 }

@@ -1,8 +1,9 @@
-/* python_parts.h: shared by the python*.c files. All pure. */
+/* python_parts.h: shared by the python*.c files. All but the last two are pure. */
 #ifndef GFXRUN_DOCTOR_PYTHON_PARTS_H
 #define GFXRUN_DOCTOR_PYTHON_PARTS_H
 #include "doctor/python.h"
 
+#define PYTHON_MAX_TEXT (4 * MIB)
 #define PYTHON_PROBE_MARKER "gfxrun-torch: "
 #define PYTHON_TOLERANCE 0.02 /* half precision is near 0.001, and a wrong kernel near 1 */
 #define PYTHON_FAST_ATTENTION "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL"
@@ -22,6 +23,8 @@ char *python_pip(const struct python_facts *facts, const struct gpu_survey *surv
 void python_fix_reinstall(struct finding *finding, const struct python_facts *facts, const struct gpu_survey *survey);
 void python_judge_trials(const struct python_facts *facts, const struct gpu_survey *survey, struct findings *findings);
 
-/* A line of an app's settings with sdpa in place of eager attention; NULL if it does not ask for eager. */
-char *python_line_without_eager(const char *line);
+/* A text file in a folder; NULL if it cannot be read. */
+char *python_read_in(const char *dir, const char *name);
+/* Sets eager_file and eager_line from the settings in the app's folder. */
+void python_read_settings(struct python_facts *facts, const char *app);
 #endif

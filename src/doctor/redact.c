@@ -63,22 +63,30 @@ static size_t known_secret(struct identity *identity, const char *at, struct buf
     return 0;
 }
 
-static size_t known_name(struct identity *identity, const char *at, struct buf *out)
+/* These identify nobody, and a report needs them for other things. */
+static bool is_common(const char *name)
 {
-    /* These identify nobody, and a report needs them for other things. */
     static const char *const common[] = { "root", "user", "admin", "amd",    "ollama",  "rocm",  "llama",  "home",
                                           "gpu",  "cpu",  "hip",   "server", "windows", "linux", "radeon", "vulkan" };
+    for (size_t i = 0; i < COUNT_OF(common); i++)
+        if (str_ieq(name, common[i]))
+            return true;
+    return false;
+}
+
+/* The longest counts: a computer is often named after its user. */
+static size_t known_name(struct identity *identity, const char *at, struct buf *out)
+{
+    size_t longest = 0;
     for (size_t i = 0; i < identity->names.count; i++) {
         const char *name = identity->names.items[i];
-        if (strlen(name) < SHORTEST_NAME || !str_istarts(at, name) || isalnum((unsigned char)at[strlen(name)]))
-            continue;
-        for (size_t k = 0; k < COUNT_OF(common); k++)
-            if (str_ieq(name, common[k]))
-                return 0;
-        buf_adds(out, "NAME");
-        return strlen(name);
+        size_t len = strlen(name);
+        if (len >= SHORTEST_NAME && str_istarts(at, name) && !isalnum((unsigned char)at[len]) && !is_common(name))
+            longest = MAX_OF(longest, len);
     }
-    return 0;
+    if (longest)
+        buf_adds(out, "NAME");
+    return longest;
 }
 
 /* A mask may give only the start of an id; it must still match the id's stand-in, and no other. */
@@ -139,7 +147,7 @@ static size_t account(struct identity *identity, const char *at, struct buf *out
 {
     (void)identity;
     size_t name = strspn(at, ALNUM "._-+%:");
-    if (name == 0 || at[name] != '@' || !isalnum((unsigned char)at[name + 1]) || strstr(at, "@@") == at + name)
+    if (name == 0 || at[name] != '@' || !isalnum((unsigned char)at[name + 1]))
         return 0;
     size_t host = strspn(at + name + 1, ALNUM "._-");
     /* Not a symbol's version, as in hipMalloc@hip_4.2. */

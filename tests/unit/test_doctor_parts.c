@@ -14,6 +14,7 @@ static void test_redaction(void **state)
           "C:\\Users\\USER\\a.dll, /home/USER is next" },
         { "names, as words", "on Attic by zmuller, not attics", "on NAME by NAME, not attics" },
         { "a name that says nothing", "ollama serve", "ollama serve" },
+        { "a computer named after its user", "on ollama-smith, zmuller-laptop", "on NAME, NAME" },
         { "tokens", "hf_abcdefghijklmnopqrst and sk-0123456789abcdefgh", "SECRET and SECRET" },
         { "labelled ones", "--api-key hunter2 MY_TOKEN=abc Bearer xyz",
           "--api-key SECRET MY_TOKEN=SECRET Bearer SECRET" },
@@ -25,7 +26,7 @@ static void test_redaction(void **state)
           "GPU-0002000000000000 GPU-0001000000000000 GPU-000100" },
     };
     struct identity identity = { .home = "D:\\People\\Zoë Müller" };
-    strlist_split(&identity.names, "zmuller attic ollama", " ");
+    strlist_split(&identity.names, "zmuller attic ollama ollama-smith zmuller-laptop", " ");
     strlist_add(&identity.secrets, "opensesame");
     strlist_add(&identity.gpu_ids, "GPU-5eed0000cafe0001");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

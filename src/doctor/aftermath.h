@@ -1,0 +1,12 @@
+/* aftermath.h: what to say when an app that gfxrun started has failed. */
+#ifndef GFXRUN_DOCTOR_AFTERMATH_H
+#define GFXRUN_DOCTOR_AFTERMATH_H
+#include "diagnose/explain.h"
+#include "os/foreground.h"
+
+/* Finishes the explainer that overheard a program which was started at that Unix time. Appends findings only if it
+ * failed unasked, and either crashed or said why. */
+void aftermath_explain(struct explainer *explainer, const char *program, int64_t started,
+                       const struct os_foreground_result *result, struct findings *findings);
+
+#endif
