@@ -37,7 +37,9 @@ if(WIN32)
   set(RESOURCES ${PROJECT_BINARY_DIR}/generated/gfxrun.rc)
   configure_file(packaging/gfxrun.rc.in ${RESOURCES} @ONLY)
   configure_file(packaging/gfxrun.manifest generated/gfxrun.manifest COPYONLY)
-  set_source_files_properties(${RESOURCES} PROPERTIES OBJECT_DEPENDS ${PROJECT_BINARY_DIR}/generated/gfxrun.manifest)
+  configure_file(packaging/gfxrun.ico generated/gfxrun.ico COPYONLY)
+  set_source_files_properties(${RESOURCES} PROPERTIES
+    OBJECT_DEPENDS "${PROJECT_BINARY_DIR}/generated/gfxrun.manifest;${PROJECT_BINARY_DIR}/generated/gfxrun.ico")
   # windres splits its arguments again, so it gets none of the C flags, and paths relative to the build folder.
   set(CMAKE_RC_COMPILE_OBJECT "<CMAKE_RC_COMPILER> -O coff -I generated generated/gfxrun.rc <OBJECT>")
   set(CMAKE_DEPFILE_FLAGS_RC "")

@@ -7,6 +7,8 @@ XPStyle on
 !include LogicLib.nsh
 
 Name "gfxrun"
+Icon "gfxrun.ico"
+UninstallIcon "gfxrun.ico"
 OutFile "${OUTPUT}"
 InstallDir "$LOCALAPPDATA\Programs\gfxrun"
 VIProductVersion "${VERSION}.0"
@@ -52,6 +54,7 @@ Section
     CreateShortcut "$SMPROGRAMS\gfxrun.lnk" "$INSTDIR\gfxrun.exe"
 
     WriteRegStr HKCU "${UNINSTALL_KEY}" DisplayName "gfxrun"
+    WriteRegStr HKCU "${UNINSTALL_KEY}" DisplayIcon "$INSTDIR\gfxrun.exe"
     WriteRegStr HKCU "${UNINSTALL_KEY}" DisplayVersion "${VERSION}"
     WriteRegStr HKCU "${UNINSTALL_KEY}" Publisher "the gfxrun contributors"
     WriteRegStr HKCU "${UNINSTALL_KEY}" InstallLocation "$INSTDIR"

@@ -42,6 +42,12 @@ def check_documents(folder):
     assert shipped <= set(re.findall(r"======== (\w+)", (folder / "THIRD-PARTY.txt").read_text()))
 
 
+def check_icon(program):
+    images = (tools.ROOT / "packaging/gfxrun.ico").read_bytes().split(b"\x89PNG")[1:]
+    content = program.read_bytes()
+    assert images and all(image in content for image in images)
+
+
 def check_linux_prefix(gfxrun, prefix, engine):
     check_documents(prefix / "share/doc/gfxrun")
     assert "gfxrun autostart" in tools.call("zcat", "-f", package(prefix, "share/man/man1/gfxrun.1*"))
@@ -51,7 +57,7 @@ def check_linux_prefix(gfxrun, prefix, engine):
 
 
 @pytest.mark.windows_only
-def test_the_exe_needs_only_windows_and_carries_its_version_and_manifest(gfxrun):
+def test_the_exe_needs_only_windows_and_carries_its_version_manifest_and_icon(gfxrun):
     headers = tools.call("x86_64-w64-mingw32-objdump", "-p", gfxrun.exe)
     imports = {name.lower() for name in re.findall(r"DLL Name: (\S+)\.", headers)}
     assert "kernel32" in imports and imports <= set(WINDOWS_DLLS)
@@ -59,6 +65,7 @@ def test_the_exe_needs_only_windows_and_carries_its_version_and_manifest(gfxrun)
     assert f'"ProductVersion", "{gfxrun.ok("--version").stdout.split()[1]}"' in resources
     assert b">UTF-8</activeCodePage>" in gfxrun.exe.read_bytes()
     assert b">true</longPathAware>" in gfxrun.exe.read_bytes()
+    check_icon(gfxrun.exe)
 
 
 @pytest.mark.slow
@@ -115,6 +122,7 @@ def files_in(folder: Path):
 def test_installer_installs_updates_and_removes(gfxrun, dist, windows_engine):
     prefix, setup = gfxrun.private_prefix(), package(dist, "*-setup.exe")
     assert b'level="asInvoker"' in setup.read_bytes()
+    check_icon(setup)
     assert prefix.call("wine", str(setup), "/S") == 0
     local = package(prefix.folder, "drive_c/users/*/AppData/Local")  # the installer asks Windows, not the environment
     installed, on_path = local / "Programs/gfxrun", local / "Microsoft/WindowsApps/gfxrun.exe"
