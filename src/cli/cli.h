@@ -1,5 +1,5 @@
 /* cli.h: what a command is. Each cli/cmd_NAME.c defines `const struct command cmd_NAME`; the build collects them, and
- * parsing, help, completion and the man page all come from that table. */
+ * parsing, help, completion, the man page and docs/commands.md all come from that table. */
 #ifndef GFXRUN_CLI_H
 #define GFXRUN_CLI_H
 #include "base/err.h"
@@ -66,6 +66,8 @@ void args_release(struct args *args);
 
 /* The help of a verb, a command, or with both NULL the program. The caller frees it. */
 char *cli_help(const struct command *command, const struct command *verb);
+/* Its name and operands. The caller frees it. */
+char *cli_synopsis(const struct command *command);
 const char *cli_group_title(enum command_group group);
 
 int cli_main(int argc, char **argv); /* argv is UTF-8 */

@@ -3,6 +3,7 @@
 #include "base/buf.h"
 #include "base/str.h"
 #include "cli/output.h"
+#include "cli/reference.h"
 #include <stdlib.h>
 
 /* So that roff neither obeys the text nor turns its dashes and quotes into ones that a shell would not take. */
@@ -56,10 +57,8 @@ static void add_command(struct buf *page, const char *parent, const struct comma
         add_command(page, command->name, verb);
 }
 
-static int run(const struct args *args, struct err *err)
+static char *roff_page(void)
 {
-    (void)args;
-    (void)err;
     struct buf commands = { 0 };
     for (enum command_group group = GROUP_RUN; group < GROUP_HIDDEN; group++) {
         add_between(&commands, ".SS ", cli_group_title(group), "\n");
@@ -69,9 +68,16 @@ static int run(const struct args *args, struct err *err)
     }
     char *page = str_replace(asset_find("data/manpage.roff")->bytes, "@VERSION@", GFXRUN_VERSION);
     str_take(&page, str_replace(page, "@COMMANDS@\n", buf_str(&commands)));
+    buf_release(&commands);
+    return page;
+}
+
+static int run(const struct args *args, struct err *err)
+{
+    (void)err;
+    char *page = args_flag(args, "markdown") ? cli_reference() : roff_page();
     out_printf("%s", page);
     free(page);
-    buf_release(&commands);
     return EXIT_DONE;
 }
 
@@ -79,5 +85,6 @@ const struct command cmd_manpage = {
     .name = "manpage",
     .group = GROUP_HIDDEN,
     .summary = "print the manual page as roff",
+    .options = (const struct option_spec[]){ { "markdown", .help = "print docs/commands.md instead" }, { 0 } },
     .run = run,
 };

@@ -140,7 +140,7 @@ const struct command cmd_serve = {
             { "host", OPTION_TEXT, "ADDRESS", "listen on this address (default: 127.0.0.1)" },
             { "port", OPTION_INT, "N", "listen on this port (default: 11434, or the next free)", 0, 65535 },
             { "open", .help = "open the web page in the browser" },
-            { "new-key", .help = "make a new API key, and ask for it" },
+            { "new-key", .help = "make a new API key, and require it" },
             { "allow-origin", OPTION_TEXT, "LIST", "let pages from these origins in; * is a wildcard" },
             { "allow-host", OPTION_TEXT, "LIST", "answer to these host names too" },
             { "ctx", OPTION_INT, "N", "the context, for requests that name none", 1, 16777216 },

@@ -26,7 +26,7 @@ static void add_row(struct buf *out, char *term, const char *text)
     free(term);
 }
 
-static char *synopsis(const struct command *command)
+char *cli_synopsis(const struct command *command)
 {
     const char *operands = command->operands ? command->operands : command->verbs ? "COMMAND" : "";
     return str_trim(str_format("%s %s", command->name, operands));
@@ -65,7 +65,7 @@ char *cli_help(const struct command *command, const struct command *verb)
         return buf_detach(&out);
     }
     const struct command *subject = verb ? verb : command;
-    char *usage = synopsis(subject);
+    char *usage = cli_synopsis(subject);
     buf_addf(&out, "Usage: gfxrun %s%s%s [OPTIONS]\n\n", verb ? command->name : "", verb ? " " : "", usage);
     free(usage);
     char first = subject->summary[0];
@@ -73,7 +73,7 @@ char *cli_help(const struct command *command, const struct command *verb)
     if (subject->verbs)
         buf_adds(&out, "\nCommands:\n");
     for (const struct command *each = subject->verbs; each && each->name; each++)
-        add_row(&out, synopsis(each), each->summary);
+        add_row(&out, cli_synopsis(each), each->summary);
     buf_adds(&out, "\nOptions:\n");
     add_options(&out, verb ? verb->options : NULL);
     add_options(&out, command->options);

@@ -1,4 +1,4 @@
-"""Completion in the real shells, and the man page."""
+"""Completion in the real shells, the man page and the page of commands."""
 
 import os
 import re
@@ -115,3 +115,11 @@ def test_the_man_page_sets_cleanly_and_holds_every_command_and_option(gfxrun):
     for name in offered(gfxrun, ""):
         section = next(text for text in sections if text.split()[0] == name)
         assert [flag for flag in offered(gfxrun, name, "--") if flag not in section and flag != "--help"] == [], name
+
+
+@pytest.mark.linux_only
+def test_the_commands_page_is_current(gfxrun):
+    page = gfxrun.ok("manpage", "--markdown").stdout
+    cure = "run: build/linux/gfxrun manpage --markdown > docs/commands.md"
+    assert page == (tools.ROOT / "docs/commands.md").read_text(), cure
+    assert sorted(re.findall(r"^## (.*)", page, re.MULTILINE)) == sorted(offered(gfxrun, ""))
