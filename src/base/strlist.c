@@ -54,6 +54,14 @@ void strlist_split(struct strlist *list, const char *s, const char *separators)
     }
 }
 
+bool strlist_matches(const struct strlist *patterns, const char *s)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (str_glob(patterns->items[i], s))
+            return true;
+    return false;
+}
+
 bool strlist_has(const struct strlist *list, const char *s)
 {
     for (size_t i = 0; i < list->count; i++)

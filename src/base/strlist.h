@@ -18,6 +18,8 @@ void strlist_remove(struct strlist *list, size_t index);
 /* Appends the non-empty pieces of s between any of the separator characters. NULL adds nothing. */
 void strlist_split(struct strlist *list, const char *s, const char *separators);
 bool strlist_has(const struct strlist *list, const char *s);
+/* Whether any item, as a pattern of str_glob, matches s. */
+bool strlist_matches(const struct strlist *patterns, const char *s);
 void strlist_sort(struct strlist *list); /* by str_natural_cmp */
 char *strlist_join(const struct strlist *list, const char *separator);
 void strlist_release(struct strlist *list);

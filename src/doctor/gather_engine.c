@@ -91,9 +91,8 @@ static void add_travelling_set(struct hip_copy *copy)
     if (!copy->in_system)
         os_list_dir(dir, &names, NULL);
     for (size_t i = 0; i < names.count; i++)
-        for (size_t k = 0; k < patterns.count; k++)
-            if (str_glob(patterns.items[k], names.items[i]) && !str_glob(HIP_PATTERN, names.items[i]))
-                strlist_take(&copy->set, path_join(dir, names.items[i]));
+        if (strlist_matches(&patterns, names.items[i]) && !str_glob(HIP_PATTERN, names.items[i]))
+            strlist_take(&copy->set, path_join(dir, names.items[i]));
     free(dir);
     strlist_release(&names);
     strlist_release(&patterns);

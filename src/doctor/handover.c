@@ -15,17 +15,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_hip_dll(const char *name)
-{
-    struct strlist patterns = { 0 };
-    bool found = false;
-    strlist_split(&patterns, LAUNCH_HIP_DLLS, " ");
-    for (size_t i = 0; i < patterns.count; i++)
-        found |= str_glob(patterns.items[i], name);
-    strlist_release(&patterns);
-    return found;
-}
-
 static bool link_once(const char *from, const char *to, const char *name, struct err *err)
 {
     char *source = path_join(from, name), *link = path_join(to, name), *partial = str_format("%s.%d", link, os_pid());
@@ -40,7 +29,8 @@ static bool link_once(const char *from, const char *to, const char *name, struct
 /* A folder with just the HIP DLLs of an engine's: its ggml.dll must not come before the app's own. */
 static char *hip_only_folder(const struct runtime *runtime, struct err *err)
 {
-    struct strlist names = { 0 };
+    struct strlist names = { 0 }, hip_dlls = { 0 };
+    strlist_split(&hip_dlls, LAUNCH_HIP_DLLS, " ");
     const char *from = runtime->lib_dirs.items[0];
     char *folder = home_path("cache/exec/%016llx", (unsigned long long)runtime_hash(HASH_START, runtime));
     char *parent = path_dir(folder);
@@ -48,9 +38,10 @@ static char *hip_only_folder(const struct runtime *runtime, struct err *err)
         os_remove_tree(parent, NULL); /* those of earlier engines, as far as they are not in use */
     bool ok = os_make_dirs(folder, err) && os_list_dir(from, &names, err);
     for (size_t i = 0; ok && i < names.count; i++)
-        ok = !is_hip_dll(names.items[i]) || link_once(from, folder, names.items[i], err);
+        ok = !strlist_matches(&hip_dlls, names.items[i]) || link_once(from, folder, names.items[i], err);
     if (!ok)
         str_take(&folder, NULL);
+    strlist_release(&hip_dlls);
     strlist_release(&names);
     free(parent);
     return folder;

@@ -137,21 +137,13 @@ static char *package_name(const char *text, size_t len)
     return name;
 }
 
-static bool matches_any(const struct strlist *patterns, const char *name)
-{
-    for (size_t i = 0; i < patterns->count; i++)
-        if (str_glob(patterns->items[i], name))
-            return true;
-    return false;
-}
-
 /* "Requires-Dist: rocm[libraries]==7.14.0" or "torch (==2.9.1)". One with a condition may not apply here. */
 static void read_pin(struct python_facts *facts, const char *holder, const char *requirement,
                      const struct strlist *ours)
 {
     const char *version = str_after(requirement, "==");
     char *name = package_name(requirement, strcspn(requirement, " [(=<>!~"));
-    if (version && !strchr(requirement, ';') && matches_any(ours, name))
+    if (version && !strchr(requirement, ';') && strlist_matches(ours, name))
         strlist_addf(&facts->pins, "%s %s==%.*s", holder, name, (int)strcspn(version, " ),"), version);
     free(name);
 }
@@ -183,7 +175,7 @@ static void read_packages(struct python_facts *facts)
     for (size_t i = 0; i < records.count; i++) {
         const char *record = records.items[i];
         char *name = package_name(record, strcspn(record, "-"));
-        if (str_glob("*-*.dist-info", record) && matches_any(&ours, name)) {
+        if (str_glob("*-*.dist-info", record) && strlist_matches(&ours, name)) {
             const char *version = str_after(record, "-");
             strlist_addf(&facts->packages, "%s==%.*s", name, (int)(strlen(version) - strlen(".dist-info")), version);
             facts->device_packages |= str_contains(name, "-device-gfx");

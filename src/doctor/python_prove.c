@@ -33,11 +33,8 @@ static void make_env(const struct python_facts *facts, const char *setting, stru
     if (str_contains(setting, "_VISIBLE_DEVICES="))
         gpu_masks_clear(env);
     strlist_split(&items, setting, " ");
-    for (size_t i = 0; i < items.count; i++) {
-        char *name = str_ndup(items.items[i], strcspn(items.items[i], "="));
-        os_env_set(env, name, str_after(items.items[i], "="));
-        free(name);
-    }
+    for (size_t i = 0; i < items.count; i++)
+        os_env_apply(env, items.items[i]);
     strlist_release(&items);
     free(dlls);
     free(dir);

@@ -36,9 +36,8 @@ static char *uninstall_command(const struct python_facts *facts, const struct gp
     strlist_split(&words, "uninstall -y torch", " ");
     for (size_t i = 0; i < facts->packages.count; i++) {
         char *name = str_ndup(facts->packages.items[i], strcspn(facts->packages.items[i], "="));
-        for (size_t j = 0; j < patterns.count; j++)
-            if (str_glob(patterns.items[j], name) && is_plain_word(name, false))
-                strlist_add_unique(&words, name);
+        if (strlist_matches(&patterns, name) && is_plain_word(name, false))
+            strlist_add_unique(&words, name);
         free(name);
     }
     char *arguments = strlist_join(&words, " "), *command = python_pip(facts, survey, arguments);

@@ -15,7 +15,7 @@ static void add_memory(yyjson_mut_doc *doc, yyjson_mut_val *entry, const struct 
 {
     uint64_t usable = gpu_usable_memory(survey, gpu), unused = 0;
     bool is_known = usable && gpu_memory_free(survey, gpu, &unused);
-    yyjson_mut_obj_add_val(doc, entry, "usable_bytes", usable ? yyjson_mut_uint(doc, usable) : yyjson_mut_null(doc));
+    json_add_count(doc, entry, "usable_bytes", usable);
     yyjson_mut_obj_add_val(doc, entry, "used_bytes",
                            is_known ? yyjson_mut_uint(doc, usable - unused) : yyjson_mut_null(doc));
 }

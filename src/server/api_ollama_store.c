@@ -9,7 +9,6 @@
 #include <string.h>
 
 #define BYTES_EVERY_MS 100
-#define DISK_RESERVE (256 * MIB)
 
 /* Progress as Ollama's status lines. */
 struct status_stream {
@@ -146,26 +145,19 @@ static bool has_blob(struct exchange *exchange, struct err *err)
     return found;
 }
 
-static bool check_space(const char *path, uint64_t coming, struct err *err)
-{
-    uint64_t space;
-    return !os_free_space(path, &space, NULL) || (space > DISK_RESERVE && space - DISK_RESERVE > coming) ||
-           err_set(err, ERR_NO_SPACE, "the model store has only %s free", str_size(space).text);
-}
-
 static bool receive(struct exchange *exchange, const char *path, char digest[SHA256_HEX_SIZE], struct err *err)
 {
     struct buf piece = { 0 };
     int64_t length = 0;
     const char *declared = exchange_header(exchange, "Content-Length");
-    bool ok = !declared || !str_to_int(declared, &length) || check_space(path, (uint64_t)length, err);
+    bool ok = !declared || !str_to_int(declared, &length) || os_check_space(path, (uint64_t)length, "the upload", err);
     struct os_file *file = ok ? os_file_open(path, OS_CREATE, err) : NULL;
     struct sha256 *hash = sha256_start();
     ok = file && exchange_read(exchange, &piece, err);
     while (ok && piece.len) {
         sha256_add(hash, piece.data, piece.len);
-        ok = (declared || check_space(path, piece.len, err)) && os_file_write(file, piece.data, piece.len, err) &&
-             exchange_read(exchange, &piece, err);
+        ok = (declared || os_check_space(path, piece.len, "the upload", err)) &&
+             os_file_write(file, piece.data, piece.len, err) && exchange_read(exchange, &piece, err);
     }
     ok = ok && os_file_sync(file, err);
     sha256_finish(hash, digest);

@@ -51,19 +51,11 @@ static bool is_this_machine(const char *name)
                     str_eq(name, "0.0.0.0") || str_eq(name, "::"));
 }
 
-static bool is_listed(const struct strlist *patterns, const char *text)
-{
-    for (size_t i = 0; i < patterns->count; i++)
-        if (str_glob(patterns->items[i], text))
-            return true;
-    return false;
-}
-
 static bool host_allowed(const struct guard *guard, const char *host)
 {
     char *name = host_name(host);
-    bool allowed = name && (is_this_machine(name) || is_private(name) || is_listed(&guard->hosts, name) ||
-                            is_listed(&guard->hosts, host));
+    bool allowed = name && (is_this_machine(name) || is_private(name) || strlist_matches(&guard->hosts, name) ||
+                            strlist_matches(&guard->hosts, host));
     for (size_t i = 0; i < COUNT_OF(container_hosts); i++)
         allowed |= str_ieq(name, container_hosts[i]);
     free(name);
@@ -74,7 +66,7 @@ static bool origin_allowed(const struct guard *guard, const char *origin, const 
 {
     bool web = str_istarts(origin, "http://") || str_istarts(origin, "https://");
     const char *authority = web ? str_after(origin, "://") : NULL;
-    if (is_listed(&guard->origins, origin) || (web && str_ieq(authority, host)))
+    if (strlist_matches(&guard->origins, origin) || (web && str_ieq(authority, host)))
         return true;
     if (own_page_only)
         return false;

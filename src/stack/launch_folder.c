@@ -18,14 +18,6 @@
 /* These find their kernels by a path relative to themselves, so they stay where they are and load through PATH. */
 #define BLAS_DLLS "*rocblas*.dll *hipblas*.dll *rocsolver*.dll *tensile*.dll *origami*.dll *rocroller*.dll"
 
-static bool matches_any(const struct strlist *patterns, const char *name)
-{
-    for (size_t i = 0; i < patterns->count; i++)
-        if (str_glob(patterns->items[i], name))
-            return true;
-    return false;
-}
-
 static void add_once(struct strlist *sources, const char *path)
 {
     for (size_t i = 0; i < sources->count; i++)
@@ -42,7 +34,7 @@ static bool add_from(struct strlist *sources, const char *dir, const struct strl
     bool ok = os_list_dir(dir, &names, err);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        if ((wanted && !matches_any(wanted, name)) || (unwanted && matches_any(unwanted, name)))
+        if ((wanted && !strlist_matches(wanted, name)) || (unwanted && strlist_matches(unwanted, name)))
             continue;
         char *path = path_join(dir, name);
         struct os_stat stat;
