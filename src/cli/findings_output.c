@@ -9,15 +9,18 @@
 #define LABEL_WIDTH 9
 #define WIDEST_TEXT 110
 
-/* How much of a paragraph goes on one line: up to the last space that fits, or a whole word that is longer. */
+/* How much of a paragraph goes on one line: up to the last space that fits, else to the first. A space between
+ * backticks is part of a command, and does not count. */
 static size_t line_length(const char *text, size_t len, size_t width)
 {
-    if (len <= width)
-        return len;
-    size_t cut = width;
-    while (cut > 0 && text[cut] != ' ')
-        cut--;
-    return cut > 0 ? cut : MIN_OF(strcspn(text, " "), len);
+    size_t cut = 0;
+    bool in_command = false;
+    for (size_t at = 0; len > width && at < len && (at <= width || !cut); at++) {
+        in_command ^= text[at] == '`';
+        if (text[at] == ' ' && !in_command)
+            cut = at;
+    }
+    return cut ? cut : len;
 }
 
 /* A line that starts with a space is a command to copy, and is never broken. */

@@ -40,6 +40,12 @@ static bool is_abandoned(void *context)
     return loaded->abandoned || loaded->scheduler->stopping;
 }
 
+/* For the log, where a model that writes may be loaded a second time. */
+static const char *purpose(const struct loaded *loaded)
+{
+    return loaded->resident.shape.task == ENGINE_EMBED ? " for embeddings" : "";
+}
+
 static void take_session(struct loaded *loaded)
 {
     while (loaded->session_taken)
@@ -122,8 +128,8 @@ bool loaded_start(struct loaded *loaded, const struct progress *progress, struct
                     : session_recover(&loaded->session, &both, err);
     if (ok) {
         char *where = stack_describe(&loaded->session.stack);
-        progress_note(scheduler->log, "%s %s on %s, with a context of %d", first ? "loaded" : "restarted",
-                      loaded->resident.name, where, loaded->session.context);
+        progress_note(scheduler->log, "%s %s%s on %s, with a context of %d", first ? "loaded" : "restarted",
+                      loaded->resident.name, purpose(loaded), where, loaded->session.context);
         free(where);
         metrics_add(scheduler->metrics, loaded->resident.name, COUNT_LOADS, first);
     }
@@ -172,7 +178,7 @@ static void close_and_maybe_compare(struct loaded *loaded, bool compare)
     take_session(loaded);
     session_close(&loaded->session);
     if (was_ready)
-        progress_note(scheduler->log, "unloaded %s", loaded->resident.name);
+        progress_note(scheduler->log, "unloaded %s%s", loaded->resident.name, purpose(loaded));
     if (compare)
         loader_compare_backends(
             &scheduler->options.loader, &loaded->model, &loaded->resident.shape, &loaded->stack,

@@ -95,3 +95,10 @@ def test_every_cause_that_the_code_names_has_an_entry():
     named = {cause for source in tools.ROOT.glob("src/*/*.c") for cause in call.findall(source.read_text())}
     assert len(named) > 10
     assert named <= known
+
+
+@pytest.mark.linux_only
+def test_a_command_in_a_cure_stays_on_one_line(gfxrun):
+    log = "Device 0: AMD Radeon(TM) Graphics, gfx1036 (0x1036)\nDevice 1: AMD Radeon RX 7800 XT, gfx1101 (0x1101)\n"
+    text = gfxrun.ok("explain", "-", input=log + "ROCm error: invalid device function\n", code=1).stdout
+    assert "`gfxrun exec --`" in text and max(map(len, text.splitlines())) <= 110

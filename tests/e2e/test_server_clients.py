@@ -273,6 +273,7 @@ def test_a_model_that_writes_can_embed_too(server, llama):
     loads = {model["task"]: model for model in server.status()["models"] if model["name"] == "thinker"}
     rows = [row.split()[:2] for row in server.product.ok("ps").stdout.splitlines()]
     assert ["thinker", "embed"] in rows and ["thinker", "generate"] in rows
+    assert "loaded thinker for embeddings on" in server.log
     [row] = [model for model in server.ok("/api/ps")["models"] if model["name"] == "thinker:latest"]
     assert row["size"] == sum(load["host_bytes"] for load in loads.values())
     context = server.ok("/api/v0/models/thinker")["loaded_context_length"]
