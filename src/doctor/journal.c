@@ -60,11 +60,25 @@ static bool digest_of(const char *path, char digest[SHA256_HEX_SIZE], struct err
     return sha256_file(path, digest, NULL, err);
 }
 
+static char *partial_path(const char *path)
+{
+    return str_format("%s.gfxrun-partial", path);
+}
+
+/* What a killed gfxrun may have left: it could hold a key, and a read-only one would be in the next copy's way. */
+static void remove_partial(const char *path)
+{
+    char *partial = partial_path(path);
+    os_remove(partial, NULL);
+    free(partial);
+}
+
 /* On disk before it has its name: it may be the only copy. `content`, if given, replaces its bytes, and so gets the
  * permissions of `from`: a settings file may hold a key. */
 static bool copy_into_place(const char *from, const char *to, const struct buf *content, struct err *err)
 {
-    char *partial = str_format("%s.gfxrun-partial", to);
+    char *partial = partial_path(to);
+    remove_partial(to);
     bool ok = os_copy_file(from, partial, err);
     struct os_file *file = ok ? os_file_open(partial, content ? OS_CREATE : OS_APPEND, content ? err : NULL) : NULL;
     ok = ok && (!content || (file && os_file_write(file, content->data, content->len, err))) &&
@@ -82,8 +96,11 @@ static char *backup_path(const char *id, const char *digest)
     return home_path("doctor/backups/%s/%s", id, digest);
 }
 
-static bool keep_backup(const char *id, const char *path, const char *digest, struct err *err)
+static bool keep_backup(const char *id, yyjson_mut_val *record, struct err *err)
 {
+    const char *path = text_of(record, "path"), *digest = text_of(record, "before");
+    if (str_eq(digest, ABSENT))
+        return true;
     char *backup = backup_path(id, digest);
     char *dir = path_dir(backup);
     bool ok = os_make_dirs(dir, err) && copy_into_place(path, backup, NULL, err);
@@ -92,8 +109,8 @@ static bool keep_backup(const char *id, const char *path, const char *digest, st
     return ok;
 }
 
-static bool record_change(struct journal *journal, yyjson_mut_val *records, const char *id,
-                          const struct file_change *change, struct err *err)
+static bool record_change(struct journal *journal, yyjson_mut_val *records, const struct file_change *change,
+                          struct err *err)
 {
     char before[SHA256_HEX_SIZE], after[SHA256_HEX_SIZE] = ABSENT;
     if (change->content.data)
@@ -104,7 +121,7 @@ static bool record_change(struct journal *journal, yyjson_mut_val *records, cons
     json_add_str(journal->doc, record, "path", change->path);
     json_add_str(journal->doc, record, "before", before);
     json_add_str(journal->doc, record, "after", after);
-    return str_eq(before, ABSENT) || keep_backup(id, change->path, before, err);
+    return true;
 }
 
 static bool make_change(const struct file_change *change, struct err *err)
@@ -132,6 +149,7 @@ static bool undo_change(const char *id, yyjson_mut_val *record, struct strlist *
 {
     const char *path = text_of(record, "path"), *before = text_of(record, "before");
     char now[SHA256_HEX_SIZE];
+    remove_partial(path);
     if (!check_folder(path, err) || !digest_of(path, now, err))
         return false;
     if (str_eq(now, before))
@@ -192,11 +210,8 @@ static bool record_entry(struct journal *journal, const struct journal_entry *en
     yyjson_mut_val *records = yyjson_mut_obj_add_arr(journal->doc, object, "changes");
     bool ok = true;
     for (size_t i = 0; ok && i < entry->change_count; i++)
-        ok = record_change(journal, records, id, &entry->changes[i], err);
-    ok = ok && state_save(journal->path, JOURNAL_VERSION, journal->doc, err);
-    if (!ok)
-        drop_backups(id);
-    return ok;
+        ok = record_change(journal, records, &entry->changes[i], err);
+    return ok && state_save(journal->path, JOURNAL_VERSION, journal->doc, err);
 }
 
 bool journal_apply(const struct journal_entry *entry, char id[JOURNAL_ID_SIZE], struct err *err)
@@ -205,13 +220,18 @@ bool journal_apply(const struct journal_entry *entry, char id[JOURNAL_ID_SIZE], 
     struct strlist restored = { 0 };
     os_random_hex(id, JOURNAL_ID_SIZE);
     bool recorded = journal_open(&journal, err) && record_entry(&journal, entry, id, err), ok = recorded;
+    yyjson_mut_val *records = yyjson_mut_obj_get(yyjson_mut_arr_get_last(journal.entries), "changes");
+    for (size_t i = 0; ok && i < entry->change_count; i++)
+        ok = keep_backup(id, yyjson_mut_arr_get(records, i), err);
     for (size_t i = 0; ok && i < entry->change_count; i++)
         ok = make_change(&entry->changes[i], err);
     if (recorded && !ok) {
-        bool undone = undo_entry(&journal, yyjson_mut_arr_size(journal.entries) - 1, &restored, NULL);
-        err_next_step(
-            err, undone ? "nothing was changed; quit the app, check that you may write to its folder, and try again"
-                        : "quit the app, then run: gfxrun doctor --undo");
+        bool is_full = err && err->code == ERR_NO_SPACE;
+        if (!undo_entry(&journal, yyjson_mut_arr_size(journal.entries) - 1, &restored, NULL))
+            err_next_step(err, "%s, then run: gfxrun doctor --undo", is_full ? "free some space" : "quit the app");
+        else if (!is_full)
+            err_next_step(err,
+                          "nothing was changed; quit the app, check that you may write to its folder, and try again");
     }
     strlist_release(&restored);
     journal_close(&journal);
