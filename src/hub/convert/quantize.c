@@ -87,8 +87,11 @@ static bool tool_failed(struct os_process *process, struct os_exit exit, struct 
     reason = reason ? reason + strspn(reason, ": ") : "it gave no reason";
     err_set(err, ERR_ENGINE, "llama-quantize ended with %s: %.*s", os_exit_text(exit).text,
             (int)strcspn(reason, "\r\n"), reason);
+    /* All that a C++ stream says of a write that failed. */
+    bool unwritten = str_contains(reason, "iostream");
     free(output);
-    return err_next_step(err, "try again without --quantize");
+    return err_next_step(err, unwritten ? "it could not write its file; free some space on the models' disk"
+                                        : "try again without --quantize");
 }
 
 static bool run_tool(const struct os_spawn *spawn, const char *type, const struct progress *progress, struct err *err)
