@@ -276,3 +276,14 @@ struct size_text str_size(uint64_t bytes)
     snprintf(out.text, sizeof out.text, "%.*f %s", unit && value < 99.95, value, units[unit]);
     return out;
 }
+
+struct size_text str_limit(uint64_t bytes)
+{
+    static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+    size_t unit = 0;
+    for (; bytes && bytes % KIB == 0; unit++)
+        bytes /= KIB;
+    struct size_text out;
+    snprintf(out.text, sizeof out.text, "%.6g %s", (double)bytes, units[unit]);
+    return out;
+}

@@ -48,4 +48,6 @@ struct size_text {
     char text[16];
 };
 struct size_text str_size(uint64_t bytes);
+/* A limit, as the manual states it: "64 MiB". */
+struct size_text str_limit(uint64_t bytes);
 #endif

@@ -142,7 +142,7 @@ static bool may_replace(const char *text, const char *edited, const char *path, 
     config_release(&before);
     config_release(&after);
     return ok && (strlen(edited) <= CONFIG_MAX_BYTES ||
-                  err_set(err, ERR_LIMIT, "'%s' would pass the limit of %s", path, str_size(CONFIG_MAX_BYTES).text));
+                  err_set(err, ERR_LIMIT, "'%s' would pass the limit of %s", path, str_limit(CONFIG_MAX_BYTES).text));
 }
 
 /* With no key, only makes sure that there is a file. */

@@ -82,7 +82,7 @@ static bool fetch(const struct package *package, const char *path, const struct 
 {
     if (package->size > PACKAGE_MAX_BYTES)
         return err_set(err, ERR_LIMIT, "%s is %s, past the limit of %s", package->name, str_size(package->size).text,
-                       str_size(PACKAGE_MAX_BYTES).text);
+                       str_limit(PACKAGE_MAX_BYTES).text);
     if (!package->sha256)
         progress_note(progress, "no checksum is published for %s, so only its size and its own CRCs are checked",
                       package->name);

@@ -119,7 +119,8 @@ static bool read_start(struct reader *r, uint64_t *tensors, uint64_t *pairs)
     if (!take(r, tensors, 8) || !take(r, pairs, 8))
         return false;
     if (*tensors > GGUF_MAX_TENSORS || *pairs > GGUF_MAX_PAIRS)
-        return damaged(r, "it claims too many keys or tensors");
+        return err_set(r->err, ERR_BAD_INPUT, "'%s' is damaged or too large: it claims over %d keys or %d tensors",
+                       r->name, GGUF_MAX_PAIRS, GGUF_MAX_TENSORS);
     return true;
 }
 

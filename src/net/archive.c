@@ -106,7 +106,7 @@ static bool read_failed(const struct unpacking *u, struct err *err)
 static bool too_large(const struct unpacking *u, struct err *err)
 {
     return err_set(err, ERR_LIMIT, "it holds more than the limit of %s",
-                   str_size(u->job->max_bytes ? u->job->max_bytes : ARCHIVE_MAX_BYTES).text);
+                   str_limit(u->job->max_bytes ? u->job->max_bytes : ARCHIVE_MAX_BYTES).text);
 }
 
 static bool parts_are_safe(const char *name)

@@ -126,7 +126,7 @@ static bool wrong_size(const struct transfer *t, uint64_t size, struct err *err)
 {
     if (!t->download->size)
         return err_set(err, ERR_LIMIT, "%s is larger than the limit of %s", t->label,
-                       str_size(DOWNLOAD_MAX_BYTES).text);
+                       str_limit(DOWNLOAD_MAX_BYTES).text);
     err_set(err, ERR_BAD_DOWNLOAD, "the server sent %llu bytes for %s, which should have %llu",
             (unsigned long long)size, t->label, (unsigned long long)t->download->size);
     return err_next_step(err, "try again; if it repeats, a proxy, mirror or login page is answering in its place");

@@ -57,7 +57,7 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context)
     if (request->on_data && hop->response->status / 100 == 2)
         ok = request->on_data(request->context, hop->response, bytes, len, &hop->err);
     else if (len > max - hop->response->body.len)
-        ok = err_set(&hop->err, ERR_LIMIT, "the reply is larger than the limit of %s", str_size(max).text);
+        ok = err_set(&hop->err, ERR_LIMIT, "the reply is larger than the limit of %s", str_limit(max).text);
     else
         buf_add(&hop->response->body, bytes, len);
     hop->heard_ms = os_clock_ms(); /* after on_data: a slow consumer is no stall */

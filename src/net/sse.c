@@ -41,7 +41,7 @@ bool sse_feed(struct sse *sse, const char *bytes, size_t len, struct err *err)
         const char *end = memchr(bytes, '\n', len);
         size_t part = end ? (size_t)(end - bytes) : len;
         if (sse->line.len + sse->data.len + part > SSE_MAX_EVENT)
-            return err_set(err, ERR_LIMIT, "a streamed event is larger than %s", str_size(SSE_MAX_EVENT).text);
+            return err_set(err, ERR_LIMIT, "a streamed event is larger than %s", str_limit(SSE_MAX_EVENT).text);
         buf_add(&sse->line, bytes, part);
         if (!end)
             break;

@@ -129,7 +129,7 @@ bool os_file_read_rest(struct os_file *file, size_t max, struct buf *out, struct
             return false;
         total += got;
         if (total > max)
-            return err_set(err, ERR_LIMIT, "'%s' is larger than the limit of %s", file->path, str_size(max).text);
+            return err_set(err, ERR_LIMIT, "'%s' is larger than the limit of %s", file->path, str_limit(max).text);
         buf_add(out, block, got);
     } while (got == sizeof block);
     return true;

@@ -79,6 +79,8 @@ static void test_strings(void **state)
                                   !str_to_real("1e999", &real) && !str_to_real("0,7", &real));
     CHECK_STR("bytes", "999 B", str_size(999).text);
     CHECK_STR("rounds up a unit", "1.0 MB", str_size(999999).text);
+    CHECK_STR("a limit", "48 MiB", str_limit(48 * MIB).text);
+    CHECK_STR("an odd limit", "1500 B", str_limit(1500).text);
     CHECK_STR("largest", "18.4 EB", str_size(UINT64_MAX).text);
 }
 

@@ -93,7 +93,7 @@ static void test_other_files_are_named(void **state)
         { "retired GGML", BYTES("tjgg\3\0\0\0") },
         { "GGUF version 4", BYTES("GGUF\4\0\0\0") },
         { "big-endian", BYTES("GGUF\0\0\0\3") },
-        { "too many keys", BYTES("GGUF\3\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\1") },
+        { "over 65536 keys", BYTES("GGUF\3\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\1") },
         { "is not a GGUF model", BYTES("Entry not found") },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
