@@ -95,6 +95,8 @@ static bool load_cached(struct engine_info *info, const char *path, const char *
 
 static void save_cached(const char *path, const char *fingerprint, const char *version, const char *help)
 {
+    if (state_is_newer(path, INFO_CACHE_VERSION))
+        return;
     yyjson_mut_val *root;
     yyjson_mut_doc *doc = json_new(&root);
     json_add_str(doc, root, "fingerprint", fingerprint);

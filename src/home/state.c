@@ -41,6 +41,15 @@ bool state_load(const char *path, int version, yyjson_doc **doc, struct err *err
     return ok;
 }
 
+bool state_is_newer(const char *path, int version)
+{
+    struct err problem = { 0 };
+    yyjson_doc *doc;
+    state_load(path, version, &doc, &problem);
+    yyjson_doc_free(doc);
+    return problem.code == ERR_UNSUPPORTED;
+}
+
 bool state_save(const char *path, int version, yyjson_mut_doc *doc, struct err *err)
 {
     yyjson_mut_val *root = yyjson_mut_doc_get_root(doc);
@@ -51,7 +60,7 @@ bool state_save(const char *path, int version, yyjson_mut_doc *doc, struct err *
     size_t len = strlen(text);
     bool ok = len <= STATE_MAX_BYTES
                   ? os_write_file(path, text, len, err)
-                  : err_set(err, ERR_LIMIT, "'%s' would pass the limit of %s", path, str_size(STATE_MAX_BYTES).text);
+                  : err_set(err, ERR_LIMIT, "'%s' would pass the limit of %s", path, str_limit(STATE_MAX_BYTES).text);
     free(text);
     return ok;
 }

@@ -10,6 +10,8 @@
 /* A missing file is a success with *doc NULL, which the json.h getters accept as yyjson_doc_get_root(*doc).
  * ERR_UNSUPPORTED: newer than `version`. ERR_BAD_INPUT: damaged. */
 bool state_load(const char *path, int version, yyjson_doc **doc, struct err *err);
+/* For a file that is replaced unread. */
+bool state_is_newer(const char *path, int version);
 /* Sets "version" in the root object and replaces the file in one step. */
 bool state_save(const char *path, int version, yyjson_mut_doc *doc, struct err *err);
 /* Locks "path.lock", waiting a while for another holder. End with os_lock_release. */

@@ -20,18 +20,15 @@ char *store_last_used(void)
 
 void store_note_used(const struct local_model *model)
 {
-    yyjson_doc *old;
-    struct err problem = { 0 };
     const char *used = model->stored || model->app ? model->name : model->path;
-    char *path = home_path(LAST_USED_FILE);
-    state_load(path, LAST_USED_VERSION, &old, &problem);
-    if (problem.code != ERR_UNSUPPORTED && !str_eq(json_str(yyjson_doc_get_root(old), "model"), used)) {
+    char *path = home_path(LAST_USED_FILE), *last = store_last_used();
+    if (!str_eq(last, used) && !state_is_newer(path, LAST_USED_VERSION)) {
         yyjson_mut_val *root;
         yyjson_mut_doc *doc = json_new(&root);
         json_add_str(doc, root, "model", used);
         state_save(path, LAST_USED_VERSION, doc, NULL);
         yyjson_mut_doc_free(doc);
     }
-    yyjson_doc_free(old);
+    free(last);
     free(path);
 }
