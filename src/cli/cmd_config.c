@@ -51,10 +51,18 @@ static void entry_json(yyjson_mut_doc *doc, yyjson_mut_val *object, const struct
     yyjson_mut_obj_add_val(doc, object, "line", entry->line ? yyjson_mut_uint(doc, entry->line) : yyjson_mut_null(doc));
 }
 
-/* With a model, only what holds for it. */
-static bool is_shown(const struct config *config, const struct config_entry *entry, const char *model)
+/* For each entry; with a model, only what holds for it is shown. */
+static bool *entries_shown(const struct config *config, const char *model)
 {
-    return !model || config_find(config, model, entry->key->name) == entry;
+    bool *shown = mem_alloc(config->count, sizeof *shown);
+    for (size_t i = 0; i < config->count; i++)
+        shown[i] = !model;
+    for (const struct config_key *key = config_keys; model && key->name; key++) {
+        const struct config_entry *entry = config_find(config, model, key->name);
+        if (entry)
+            shown[entry - config->items] = true;
+    }
+    return shown;
 }
 
 static void print_json(const struct config *config, const char *path, const char *model)
@@ -63,9 +71,11 @@ static void print_json(const struct config *config, const char *path, const char
     yyjson_mut_doc *doc = json_new(&root);
     json_add_str(doc, root, "path", path);
     yyjson_mut_val *settings = yyjson_mut_obj_add_arr(doc, root, "settings");
+    bool *shown = entries_shown(config, model);
     for (size_t i = 0; i < config->count; i++)
-        if (is_shown(config, &config->items[i], model))
+        if (shown[i])
             entry_json(doc, yyjson_mut_arr_add_obj(doc, settings), &config->items[i]);
+    free(shown);
     json_add_strlist(doc, root, "warnings", &config->warnings);
     out_json(doc);
 }
@@ -75,15 +85,17 @@ static void print_table(const struct config *config, const char *path, const cha
     enum { COLUMNS = 4 };
     struct strlist cells = { 0 };
     strlist_split(&cells, "SETTING FOR FROM VALUE", " ");
+    bool *shown = entries_shown(config, model);
     for (size_t i = 0; i < config->count; i++) {
         const struct config_entry *entry = &config->items[i];
-        if (!is_shown(config, entry, model))
+        if (!shown[i])
             continue;
         strlist_add(&cells, entry->key->name);
         strlist_add(&cells, entry->model ? entry->model : "all");
         strlist_take(&cells, origin_of(entry));
         strlist_take(&cells, str_replace(entry->value, "\n", "\\n"));
     }
+    free(shown);
     out_note("the file is %s", path);
     if (cells.count > COLUMNS)
         out_table(&cells, COLUMNS);

@@ -143,7 +143,7 @@ static bool take_page(struct repo *repo, const struct buf *body, struct err *err
     if (repo->files.count <= REMOTE_MAX_FILES && repo->page_count <= MAX_PAGES && repo->listing_bytes <= MAX_LISTING)
         return true;
     return err_set(err, ERR_LIMIT, "the list of files of %s passes the limit of %d files or %s", repo->address->repo,
-                   REMOTE_MAX_FILES, str_size(MAX_LISTING).text);
+                   REMOTE_MAX_FILES, str_limit(MAX_LISTING).text);
 }
 
 static bool ask_files(struct repo *repo, struct err *err)
@@ -187,16 +187,18 @@ static bool add_file(struct repo *repo, struct remote_files *files, const char *
 
 static bool no_such_tag(const struct repo *repo, struct err *err)
 {
-    struct strlist tags = { 0 };
+    struct strlist all = { 0 }, tags = { 0 };
+    name_tags(&repo->files, &all);
     for (size_t i = 0; i < repo->files.count && tags.count < 100; i++)
         if (name_is_model_file(repo->files.items[i]))
-            strlist_take(&tags, name_tag_of(&repo->files, i));
+            strlist_add(&tags, all.items[i]);
     char *list = strlist_join(&tags, ", ");
     err_set(err, ERR_BAD_INPUT, "%s has no %s", repo->address->repo,
             repo->address->file ? repo->address->file : repo->address->tag);
     err_next_step(err, "put one of these after the colon: %s", list);
     free(list);
     strlist_release(&tags);
+    strlist_release(&all);
     return false;
 }
 
@@ -231,7 +233,7 @@ static bool choose_gguf(struct repo *repo, struct err *err)
     for (size_t i = 0; ok && i < parts.count; i++)
         ok = add_file(repo, &repo->remote->weights, parts.items[i], err);
     strlist_release(&parts);
-    size_t projector = name_choose_projector(&repo->files, chosen);
+    size_t projector = name_choose_projector(&repo->files, repo->files.items[chosen]);
     return ok &&
            (projector == NAME_NONE || add_file(repo, &repo->remote->projector, repo->files.items[projector], err));
 }

@@ -168,7 +168,7 @@ static char *quantization_of(const char *file)
     return found;
 }
 
-static bool is_projector_file(const char *file)
+bool name_is_projector_file(const char *file)
 {
     return str_iends(file, ".gguf") && str_ifind(path_base(file), "mmproj");
 }
@@ -180,26 +180,35 @@ bool name_is_model_file(const char *file)
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (str_glob(others[i], path_base(file)))
             return false;
-    return str_iends(file, ".gguf") && !is_projector_file(file) &&
+    return str_iends(file, ".gguf") && !name_is_projector_file(file) &&
            (!gguf_split_parse(file, &number, NULL) || number == 1);
+}
+
+enum tag_kind { TAG_QUANTIZATION, TAG_PATH, TAG_STEM, TAG_FILE, TAG_WITHOUT_UD, TAG_KINDS };
+static const size_t tag_ranks[TAG_KINDS] = { [TAG_STEM] = 1, [TAG_FILE] = 1, [TAG_WITHOUT_UD] = 2 };
+
+/* NULL if the file has no such tag. */
+static char *tag_of_kind(const char *file, enum tag_kind kind)
+{
+    if (kind == TAG_PATH)
+        return str_replace(file, "/", "_");
+    if (kind == TAG_STEM || kind == TAG_FILE)
+        return kind == TAG_STEM ? stem_of(file) : str_dup(path_base(file));
+    char *tag = quantization_of(file);
+    if (kind == TAG_WITHOUT_UD)
+        str_take(&tag, str_starts(tag, "UD-") ? str_dup(tag + 3) : NULL);
+    return tag;
 }
 
 /* Lower is better; NAME_NONE if the tag does not mean this file. */
 static size_t tag_rank(const char *file, const char *tag)
 {
-    char *quantization = quantization_of(file), *stem = stem_of(file), *flat = str_replace(file, "/", "_");
     size_t rank = NAME_NONE;
-    if (!tag)
-        rank = usual_rank(quantization);
-    else if (str_ieq(quantization, tag) || str_ieq(flat, tag))
-        rank = 0;
-    else if (str_ieq(stem, tag) || str_ieq(path_base(file), tag))
-        rank = 1;
-    else if (str_starts(quantization, "UD-") && str_ieq(quantization + 3, tag))
-        rank = 2;
-    free(flat);
-    free(stem);
-    free(quantization);
+    for (enum tag_kind kind = 0; kind < TAG_KINDS && rank == NAME_NONE; kind++) {
+        char *own = tag_of_kind(file, kind);
+        rank = !tag ? usual_rank(own) : str_ieq(own, tag) ? tag_ranks[kind] : NAME_NONE;
+        free(own);
+    }
     return rank;
 }
 
@@ -217,13 +226,70 @@ size_t name_choose_file(const struct strlist *files, const char *tag)
     return best;
 }
 
+struct claim {
+    char *tag; /* in lower case */
+    enum tag_kind kind;
+    size_t length, index; /* of the file */
+};
+
+/* The claims to one tag end up together, led by the one that name_choose_file would grant. */
+static int by_tag_then_right(const void *a, const void *b)
+{
+    const struct claim *first = a, *second = b;
+    int order = strcmp(first->tag, second->tag);
+    if (order)
+        return order;
+    if (tag_ranks[first->kind] != tag_ranks[second->kind])
+        return tag_ranks[first->kind] < tag_ranks[second->kind] ? -1 : 1;
+    if (first->length != second->length)
+        return first->length < second->length ? -1 : 1;
+    return (first->index > second->index) - (first->index < second->index);
+}
+
+/* For each file, a bit for each kind of its tags that means it and no other. */
+static unsigned *granted_tags(const struct strlist *files)
+{
+    struct claim *claims = mem_alloc(files->count * TAG_KINDS, sizeof *claims);
+    size_t count = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        bool is_model = name_is_model_file(files->items[i]);
+        for (enum tag_kind kind = 0; is_model && kind < TAG_KINDS; kind++) {
+            char *tag = tag_of_kind(files->items[i], kind);
+            if (tag)
+                claims[count++] = (struct claim){ str_lower(tag), kind, strlen(files->items[i]), i };
+        }
+    }
+    qsort(claims, count, sizeof *claims, by_tag_then_right);
+    unsigned *granted = mem_alloc(files->count, sizeof *granted);
+    for (size_t i = 0, leader = 0; i < count; i++) {
+        leader = str_eq(claims[i].tag, claims[leader].tag) ? leader : i;
+        if (claims[i].index == claims[leader].index)
+            granted[claims[i].index] |= 1U << claims[i].kind;
+    }
+    for (size_t i = 0; i < count; i++)
+        free(claims[i].tag);
+    free(claims);
+    return granted;
+}
+
+void name_tags(const struct strlist *files, struct strlist *tags)
+{
+    unsigned *granted = granted_tags(files);
+    for (size_t i = 0; i < files->count; i++) {
+        enum tag_kind kind = granted[i] & 1U << TAG_QUANTIZATION ? TAG_QUANTIZATION
+                             : granted[i] & 1U << TAG_STEM       ? TAG_STEM
+                                                                 : TAG_PATH;
+        strlist_take(tags, tag_of_kind(files->items[i], kind));
+    }
+    free(granted);
+}
+
 char *name_tag_of(const struct strlist *files, size_t index)
 {
-    char *tag = quantization_of(files->items[index]);
-    if (!tag || name_choose_file(files, tag) != index)
-        str_take(&tag, stem_of(files->items[index]));
-    if (name_choose_file(files, tag) != index)
-        str_take(&tag, str_replace(files->items[index], "/", "_"));
+    struct strlist tags = { 0 };
+    name_tags(files, &tags);
+    char *tag = index < tags.count ? str_dup(tags.items[index]) : NULL;
+    strlist_release(&tags);
     return tag;
 }
 
@@ -247,11 +313,11 @@ static size_t projector_score(const char *file, const char *model)
     return common_start(file, model) >= folder ? score + folder * (COUNT_OF(rising) + 1) : 0;
 }
 
-size_t name_choose_projector(const struct strlist *files, size_t model)
+size_t name_choose_projector(const struct strlist *files, const char *model)
 {
     size_t best = NAME_NONE, best_score = 0;
     for (size_t i = 0; i < files->count; i++) {
-        size_t score = is_projector_file(files->items[i]) ? projector_score(files->items[i], files->items[model]) : 0;
+        size_t score = name_is_projector_file(files->items[i]) ? projector_score(files->items[i], model) : 0;
         if (score > best_score) {
             best = i;
             best_score = score;

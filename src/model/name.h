@@ -26,8 +26,11 @@ size_t name_nearest(const struct strlist *names, const char *wanted);
 bool name_is_model_file(const char *file);
 /* The index of the model with that tag (a quantization or a file's name); for a NULL tag, of the usual choice. */
 size_t name_choose_file(const struct strlist *files, const char *tag);
-/* The shortest tag for which name_choose_file gives that index. */
+/* Appends, for each file, the shortest tag for which name_choose_file gives it. */
+void name_tags(const struct strlist *files, struct strlist *tags);
+/* One of those. */
 char *name_tag_of(const struct strlist *files, size_t index);
-/* The index of the vision projector to go with that model. */
-size_t name_choose_projector(const struct strlist *files, size_t model);
+bool name_is_projector_file(const char *file);
+/* The index of the vision projector to go with that model's file. */
+size_t name_choose_projector(const struct strlist *files, const char *model);
 #endif

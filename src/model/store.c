@@ -8,6 +8,7 @@
 #include "model/store_internal.h"
 #include "os/system.h"
 #include <stdlib.h>
+#include <string.h>
 
 char *store_dir(struct err *err)
 {
@@ -37,22 +38,27 @@ struct os_lock *store_lock(const char *root, struct err *err)
     return lock;
 }
 
-static int by_name(const void *a, const void *b)
+static int compare_names(const char *first, const char *second)
 {
-    const struct local_model *first = a, *second = b;
-    char *left = str_lower(str_dup(first->name)), *right = str_lower(str_dup(second->name));
-    int order = first->stored != second->stored ? second->stored - first->stored : str_natural_cmp(left, right);
+    char *left = str_lower(str_dup(first)), *right = str_lower(str_dup(second));
+    int order = str_natural_cmp(left, right);
+    order = order ? order : strcmp(left, right);
     free(right);
     free(left);
     return order;
 }
 
-static bool is_listed(const struct local_models *models, const char *name)
+static int stored_first_then_by_name(const void *a, const void *b)
 {
-    for (size_t i = 0; i < models->count; i++)
-        if (str_ieq(models->items[i].name, name))
-            return true;
-    return false;
+    const struct local_model *first = a, *second = b;
+    return first->stored != second->stored ? second->stored - first->stored : compare_names(first->name, second->name);
+}
+
+static int by_name_then_as_found(const void *a, const void *b)
+{
+    const struct local_model *first = *(struct local_model *const *)a, *second = *(struct local_model *const *)b;
+    int order = compare_names(first->name, second->name);
+    return order ? order : (first > second) - (first < second);
 }
 
 bool store_list(struct local_models *models, struct err *err)
@@ -65,10 +71,14 @@ bool store_list(struct local_models *models, struct err *err)
     record_read_all(&all, root);
     store_list_foreign(&all, root);
     strlist_extend(&models->problems, &all.problems);
+    struct local_model **sorted = mem_alloc(all.count, sizeof(struct local_model *));
+    for (size_t i = 0; i < all.count; i++)
+        sorted[i] = &all.items[i];
+    qsort(sorted, all.count, sizeof(struct local_model *), by_name_then_as_found);
     for (size_t i = 0; i < all.count; i++) {
-        struct local_model *model = &all.items[i];
+        struct local_model *model = sorted[i];
         struct err problem = { 0 };
-        if (!model->stored && is_listed(models, model->name))
+        if (!model->stored && models->count && str_ieq(models->items[models->count - 1].name, model->name))
             continue;
         if (local_model_measure(model, root, &problem))
             local_model_copy(ARRAY_PUSH(models->items, models->count), model);
@@ -76,7 +86,8 @@ bool store_list(struct local_models *models, struct err *err)
             strlist_add(&models->problems, problem.message);
     }
     if (models->count)
-        qsort(models->items, models->count, sizeof *models->items, by_name);
+        qsort(models->items, models->count, sizeof *models->items, stored_first_then_by_name);
+    free(sorted);
     local_models_release(&all);
     free(root);
     return true;

@@ -70,21 +70,26 @@ static struct local_model *add_model(struct local_models *models, const char *ap
 static void add_repo(struct local_models *models, const char *app, const char *repo, bool tagged, const char *dir,
                      const struct strlist *files)
 {
+    struct strlist tags = { 0 }, projectors = { 0 };
+    name_tags(files, &tags);
+    for (size_t i = 0; i < files->count; i++)
+        if (name_is_projector_file(files->items[i]))
+            strlist_add(&projectors, files->items[i]);
     for (size_t i = 0, added = 0; i < files->count && added < MAX_REPO_MODELS; i++) {
         if (!name_is_model_file(files->items[i]))
             continue;
         added++;
         bool is_sole = str_ieq(files->items[i], "model.gguf") && !tagged;
-        char *tag = name_tag_of(files, i);
         char *name = is_sole             ? str_dup(repo)
-                     : strchr(repo, '/') ? str_format("%s:%s", repo, tag)
+                     : strchr(repo, '/') ? str_format("%s:%s", repo, tags.items[i])
                                          : name_from_path(files->items[i]);
         struct local_model *model = add_model(models, app, name, path_join(dir, files->items[i]));
-        size_t projector = name_choose_projector(files, i);
-        if (model && projector != NAME_NONE)
-            model->projector = path_join(dir, files->items[projector]);
-        free(tag);
+        size_t projector = name_choose_projector(&projectors, files->items[i]);
+        if (model && projector < projectors.count)
+            model->projector = path_join(dir, projectors.items[projector]);
     }
+    strlist_release(&projectors);
+    strlist_release(&tags);
 }
 
 /* The length of "publisher/repo/" or "folder/" at the start of a relative path; 0 for a file at the top. */

@@ -61,16 +61,24 @@ bool store_release_file(const char *root, const char *path, uint64_t *freed, str
     return ok;
 }
 
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 static bool sweep_unnamed(const char *root, bool remove, uint64_t *bytes, struct err *err)
 {
     struct strlist used = { 0 }, ids = { 0 };
     char *files = path_join(root, "files");
     if (list_used_ids(root, &used))
         os_list_dir(files, &ids, NULL);
+    if (used.count)
+        qsort(used.items, used.count, sizeof(char *), by_text);
     bool ok = true;
     for (size_t i = 0; ok && i < ids.count; i++) {
         char *dir = path_join(files, ids.items[i]);
-        if (store_is_id(ids.items[i]) && !strlist_has(&used, ids.items[i]))
+        bool is_used = used.count && bsearch(&ids.items[i], used.items, used.count, sizeof(char *), by_text);
+        if (store_is_id(ids.items[i]) && !is_used)
             ok = count_and_remove(dir, remove, bytes, err);
         free(dir);
     }

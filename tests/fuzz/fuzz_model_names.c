@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
     size_t chosen = name_choose_file(&files, NULL);
     if (chosen != NAME_NONE) {
         free(name_tag_of(&files, chosen));
-        name_choose_projector(&files, chosen);
+        name_choose_projector(&files, files.items[chosen]);
     }
     name_match(&files, name);
     name_nearest(&files, name);
