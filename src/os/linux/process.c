@@ -14,6 +14,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,7 +22,7 @@
 struct os_process {
     pid_t pid, guard;
     int guard_pipe, output, pidfd; /* -1 if absent */
-    bool exited;
+    bool exited, output_in_memory;
     struct os_exit exit;
 };
 
@@ -90,7 +91,8 @@ struct os_process *os_process_start(const struct os_spawn *spawn, struct err *er
         return NULL;
     }
     struct os_process *process = mem_alloc(1, sizeof *process);
-    *process = (struct os_process){ .guard_pipe = -1, .output = output, .pidfd = -1 };
+    *process =
+        (struct os_process){ .guard_pipe = -1, .output = output, .pidfd = -1, .output_in_memory = !spawn->log_path };
     char *const *env = !spawn->env ? environ : spawn->env->items ? spawn->env->items : no_env;
     int error = start_guard(process);
     if (!error)
@@ -114,6 +116,15 @@ int os_process_id(const struct os_process *process)
     return process->pid;
 }
 
+/* Only the end is ever read, and a child that never stops printing would fill the machine's memory. */
+static void forget_old_output(const struct os_process *process)
+{
+    struct stat file;
+    const off_t kept = 2 * OS_MAX_CAPTURE;
+    if (process->output_in_memory && fstat(process->output, &file) == 0 && file.st_size > kept)
+        fallocate(process->output, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, file.st_size - kept);
+}
+
 bool os_process_wait(struct os_process *process, unsigned timeout_ms, struct os_exit *exit)
 {
     for (uint64_t deadline = os_clock_ms() + timeout_ms; !process->exited;) {
@@ -124,6 +135,7 @@ bool os_process_wait(struct os_process *process, unsigned timeout_ms, struct os_
                                                 : (struct os_exit){ .code = (uint32_t)WEXITSTATUS(status) };
             break;
         }
+        forget_old_output(process);
         uint64_t now = os_clock_ms();
         if (now >= deadline)
             return false;
