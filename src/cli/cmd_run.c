@@ -75,7 +75,9 @@ static bool talk(const struct local_model *model, const char *draft, const char 
                                              .wish = cli_stack_wish(args),
                                              .require_gpu = args_flag(args, "require-gpu"),
                                              .overrides.draft_model = draft };
-    conversation_start(&chat.conversation, args_flag(args, "system") ? args_text(args, "system") : model->system);
+    char *system = args_flag(args, "system") ? chat_prompt_clean(args_text(args, "system")) : str_dup(model->system);
+    conversation_start(&chat.conversation, system);
+    free(system);
     bool ok = choose_mode(&chat.settings.raw, model, args, err) &&
               chat_link_open(&chat.link, model, &request, own_engine, chat.progress, err);
     if (ok) {

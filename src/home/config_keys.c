@@ -114,13 +114,10 @@ static char *check_number(const struct config_key *key, const char *value, struc
 
 static char *check_folder(const struct config_key *key, const char *value, struct err *err)
 {
-    if (value[0] == '~' && (!value[1] || value[1] == '/' || value[1] == '\\')) {
-        char *home = os_user_home(), *path = value[1] ? path_join(home, value + 2) : str_dup(home);
-        free(home);
+    char *path = os_expand_tilde(value);
+    if (path_is_absolute(path) && (os_platform.kind == OS_WINDOWS || !path_is_windows(path)))
         return path;
-    }
-    if (path_is_absolute(value) && (os_platform.kind == OS_WINDOWS || !path_is_windows(value)))
-        return str_dup(value);
+    free(path);
     err_set(err, ERR_BAD_INPUT, "%s takes a full path, such as %s, not '%.200s'", key->name,
             os_platform.kind == OS_WINDOWS ? "D:\\models" : "/mnt/big/models", value);
     return NULL;

@@ -30,6 +30,16 @@ char *os_user_home(void)
     return ask_path(uv_os_homedir);
 }
 
+char *os_expand_tilde(const char *path)
+{
+    if (path[0] != '~' || (path[1] && path[1] != '/' && path[1] != '\\'))
+        return str_dup(path);
+    char *expanded = os_user_home();
+    if (path[1])
+        str_take(&expanded, path_join(expanded, path + 2));
+    return expanded;
+}
+
 char *os_user_data_dir(void)
 {
     bool windows = os_platform.kind == OS_WINDOWS;

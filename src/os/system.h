@@ -18,6 +18,8 @@ extern const struct os_platform os_platform;
 
 char *os_exe_path(void);
 char *os_user_home(void); /* never NULL */
+/* A copy in which a leading "~" part is that folder, as a shell would have it. */
+char *os_expand_tilde(const char *path);
 /* Where programs keep a user's data: $XDG_DATA_HOME, ~/.local/share or %LOCALAPPDATA%. */
 char *os_user_data_dir(void);
 /* The first such program on PATH, with the OS's suffix; NULL if none. */

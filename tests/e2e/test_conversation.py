@@ -64,6 +64,17 @@ def test_typing_pasting_and_commands(gfxrun, start):
 
 
 @pytest.mark.linux_only
+def test_a_path_may_be_typed_as_in_a_shell(gfxrun, start):
+    terminal = start()
+    terminal.enter("/save ~/my talk.json\r")
+    terminal.expect("Saved to")
+    for quote in "'\"":
+        terminal.enter(f"/load {quote}{gfxrun.user}/my talk.json{quote} \r")
+        terminal.expect("Loaded 0 turns")
+    assert not list(gfxrun.cwd.iterdir())
+
+
+@pytest.mark.linux_only
 def test_history_outlasts_the_program(gfxrun, start):
     terminal = start("--max-tokens", "4")
     say(terminal, "remember\tthis\r")

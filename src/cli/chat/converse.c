@@ -33,11 +33,22 @@ static bool set_system(struct chat *chat, const char *argument, struct err *err)
     return true;
 }
 
+/* A path that is dropped on a terminal, or copied from Explorer, comes in quotes. */
+static char *path_of(const char *typed, struct err *err)
+{
+    size_t len = strlen(typed);
+    bool quoted = len > 2 && strchr("\"'", typed[0]) && typed[len - 1] == typed[0];
+    char *name = quoted ? str_ndup(typed + 1, len - 2) : str_dup(typed);
+    str_take(&name, os_expand_tilde(name));
+    str_take(&name, conversation_path(name, err));
+    return name;
+}
+
 static bool save(struct chat *chat, const char *argument, struct err *err)
 {
     if (!*argument)
         return err_set(err, ERR_USAGE, "/save needs a name, as in: /save holiday plans");
-    char *path = conversation_path(argument, err);
+    char *path = path_of(argument, err);
     bool ok = path && conversation_save(&chat->conversation, chat->settings.model, path, err);
     if (ok)
         out_note("Saved to %s", path);
@@ -63,7 +74,7 @@ static bool load(struct chat *chat, const char *argument, struct err *err)
     }
     if (chat->settings.raw)
         return err_set(err, ERR_UNSUPPORTED, "raw completion has no conversation to load into");
-    char *path = conversation_path(argument, err);
+    char *path = path_of(argument, err);
     bool ok = path && conversation_load(&chat->conversation, path, err);
     if (ok) {
         size_t turns = turns_count(chat->conversation.messages);
@@ -130,7 +141,7 @@ static bool obey(struct chat *chat, const char *message)
 static bool respond(struct chat *chat, const char *message, struct err *err)
 {
     if (strlen(message) > CHAT_MAX_PROMPT)
-        err_set(err, ERR_LIMIT, "the message is larger than the limit of %s", str_size(CHAT_MAX_PROMPT).text);
+        err_set(err, ERR_LIMIT, "the message is larger than the limit of %s", str_limit(CHAT_MAX_PROMPT).text);
     else if (chat_ask(chat, message, err))
         return true;
     if (chat->link.lost || out_failed())
