@@ -12,7 +12,6 @@ from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 Request = namedtuple("Request", "host path headers")
-PAGE_SIZE = 4
 
 
 def sha256(data: bytes) -> str:
@@ -82,7 +81,8 @@ class Hub:
     held       set once a "hold" has sent half of its bytes; set `release` to let it go on, or to end a "hold-cut"
     """
 
-    def __init__(self):
+    def __init__(self, page_size: int = 4):
+        self.page_size = page_size
         self.repos, self.gated, self.ollama, self.files, self.sizes = {}, {}, {}, {}, {}
         self.faults: list = []
         self.requests: list[Request] = []
@@ -156,7 +156,7 @@ class Hub:
             rows.append({"type": "file", "path": path, "size": size, "oid": sha256(b"git" + data)[:40]})
             if not path.endswith(".json"):
                 rows[-1]["lfs"] = {"oid": sha256(data), "size": size}
-        end = start + PAGE_SIZE
+        end = start + self.page_size
         more = {"Link": f'<{self.url}{urlsplit(request.path).path}?cursor={end}>; rel="next"'} if rows[end:] else {}
         request.reply(200, json.dumps(rows[start:end]).encode(), more)
 

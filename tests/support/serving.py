@@ -103,6 +103,9 @@ class Server:
         lines = self.get("/metrics").text.splitlines()
         return sum(float(line.rsplit(" ", 1)[1]) for line in lines if line.startswith(name))
 
+    def peak_mib(self) -> float:
+        return int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
     def stop(self) -> None:
         """It must end cleanly, which in the sanitized build includes leaking nothing."""
         if self.process.poll() is None:
