@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define SPLIT_SUFFIX_LEN (sizeof "-00001-of-00002.gguf" - 1)
+#define POOLING_LAST 3
 #define POOLING_RANK 4
 
 static yyjson_val *known(const char *list)
@@ -55,11 +56,16 @@ static bool has_tensor(const struct gguf *splits, size_t count, const char *pref
     return false;
 }
 
+static int64_t model_int(const struct gguf_info *info, const struct gguf *gguf, const char *key, int64_t fallback)
+{
+    return gguf_int_at(gguf, gguf_model_key(gguf, info->architecture, key), 0, fallback);
+}
+
 static unsigned capabilities_of(const struct gguf_info *info, const struct gguf *splits, size_t count, bool encoder)
 {
     if (info->is_projector || info->is_adapter)
         return 0;
-    int64_t pooling = gguf_int_at(splits, gguf_model_key(splits, info->architecture, "pooling_type"), 0, 0);
+    int64_t pooling = model_int(info, splits, "pooling_type", 0);
     if (pooling == POOLING_RANK || (pooling <= 0 && has_tensor(splits, count, "cls.")))
         return GGUF_CAN_RERANK;
     if (pooling > 0 || encoder)
@@ -120,6 +126,9 @@ bool gguf_info_from(struct gguf_info *info, const struct gguf *splits, size_t co
     }
     bool encoder = any_known("encoders", str_eq, info->architecture);
     info->capabilities = capabilities_of(info, splits, count, encoder);
+    info->embeds_in_pieces =
+        !encoder && model_int(info, splits, "attention.causal", 1) &&
+        (info->capabilities & GGUF_CAN_COMPLETE || model_int(info, splits, "pooling_type", 0) == POOLING_LAST);
     yyjson_mut_val *root;
     yyjson_mut_doc *doc = json_new(&root);
     yyjson_mut_doc_set_root(doc, gguf_metadata_json(splits, doc, GGUF_METADATA_ITEMS));

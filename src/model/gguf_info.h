@@ -28,6 +28,7 @@ struct gguf_info {
     const char *quantization; /* "Q4_K_M"; static, never NULL after success */
     bool is_projector;        /* an mmproj file, which is no model by itself */
     bool is_adapter;          /* a LoRA, likewise */
+    bool embeds_in_pieces;    /* its vector is its last token's, so an input need not be one batch */
     unsigned capabilities;
     enum gguf_memory memory;
     uint64_t parameters;

@@ -155,10 +155,12 @@ bool gguf_shape_read(struct gguf_info *info, const struct gguf *splits, size_t c
     }
     struct layer_tensors *seen = mem_alloc(layers + 1, sizeof *seen);
     add_tensors(model, seen, splits, count);
-    if (encoder)
+    if (encoder) { /* it has no cache, and computes no logits */
         model->tied_weights = 0;
-    else
+        model->vocabulary = 0;
+    } else {
         add_caches(info, &keys, seen);
+    }
     free(seen);
     return true;
 }

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WHOLE_INPUT_CONTEXT 8192 /* for embedding and reranking, where an input is one batch */
+#define VECTOR_CONTEXT 8192 /* for embedding and reranking */
 
 static void keep_request(struct session_state *state, const struct session_request *request)
 {
@@ -120,6 +120,13 @@ static struct engine_settings chosen_settings(const struct session_state *state,
     return settings;
 }
 
+/* A batch costs four bytes per token and word of the vocabulary: 5 GB for 8,192 tokens of Qwen3's. */
+static bool input_is_one_batch(const struct session_state *state)
+{
+    return state->request.task == ENGINE_RERANK ||
+           (state->request.task == ENGINE_EMBED && !state->model.embeds_in_pieces);
+}
+
 static struct fit_plan wanted_plan(const struct session_state *state, const struct stack *stack)
 {
     struct engine_settings settings = chosen_settings(state, stack);
@@ -132,8 +139,10 @@ static struct fit_plan wanted_plan(const struct session_state *state, const stru
     };
     if (state->request.task != ENGINE_GENERATE) {
         int trained = state->model.context ? state->model.context : PLAN_UNTRAINED_CONTEXT;
-        plan.context = plan.micro_batch = MIN_OF(plan.context ? plan.context : WHOLE_INPUT_CONTEXT, trained);
+        plan.context = MIN_OF(plan.context ? plan.context : VECTOR_CONTEXT, trained);
     }
+    if (input_is_one_batch(state))
+        plan.micro_batch = plan.context;
     return plan;
 }
 
@@ -236,7 +245,7 @@ struct engine_settings session_state_settings(const struct session_state *state,
     settings.task = request->task;
     settings.context = context;
     settings.slots = request->slots;
-    if (request->task != ENGINE_GENERATE)
+    if (input_is_one_batch(state))
         settings.batch = settings.micro_batch = context;
     settings.log_buffers |= !stack_is_cpu(stack);
     return settings;

@@ -14,7 +14,7 @@ import ollama
 import openai
 import pytest
 
-from support import checkpoints, scripted_model, tiny_model, tools
+from support import bare_engine, checkpoints, engines, scripted_model, tiny_model, tools
 from support.scripted_model import ADD, CALLER, THINKER, png
 from support.serving import HI, serving
 
@@ -28,10 +28,14 @@ TOO_LONG = [{"role": "user", "content": "x" * 3000}]
 ADD_TOOL = {"type": "function", "function": ADD}
 
 
+def tiny():
+    return tiny_model.cached(infill=True, keys={"tokenizer.ggml.add_space_prefix": False})  # for grammars
+
+
 @pytest.fixture(scope="module")
 def server(preset, tmp_path_factory):
     models = {
-        "tiny": tiny_model.cached(infill=True, keys={"tokenizer.ggml.add_space_prefix": False}),  # for grammars
+        "tiny": tiny(),
         "thinker": scripted_model.saying(THINKER),
         "caller": scripted_model.saying(CALLER, tiny_model.TOOLS),
         "embedder": tiny_model.cached(kind="embedding", context=256),
@@ -279,6 +283,17 @@ def test_a_model_that_writes_can_embed_too(server, llama):
     context = server.ok("/api/v0/models/thinker")["loaded_context_length"]
     assert context == row["context_length"] == loads["generate"]["context"] != 64
     llama.embed("thinker", [], keep_alive=0)
+
+
+def test_a_long_text_embedded_in_pieces_gets_the_vector_of_one_batch(server, llama):
+    text = " ".join(map(str, range(400)))
+    flags = "--embeddings --pooling last -c 2048 -b 2048 -ub 2048 -np 1".split()
+    with bare_engine.serving(engines.debian_engine(), tiny(), *flags) as call:
+        whole = call("/v1/embeddings", input=text)
+    reply = llama.embed("tiny", text)
+    assert reply.prompt_eval_count == whole["usage"]["prompt_tokens"] > 1024
+    assert reply.embeddings[0] == pytest.approx(whole["data"][0]["embedding"], abs=2e-3)
+    llama.embed("tiny", [], keep_alive=0)
 
 
 def test_a_request_with_no_model_gets_the_last_one_of_its_kind(server, llama):

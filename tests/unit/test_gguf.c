@@ -150,14 +150,16 @@ static void test_capabilities(void **state)
     static const struct {
         const char *architecture, *template;
         uint32_t pooling;
+        bool in_pieces;
         const char *want;
     } cases[] = {
-        { "qwen3", "{{ messages }}", 0, "completion" },
-        { "qwen3", "{% if tools %}<think>", 0, "completion tools thinking" },
-        { "qwen3", "{% if tools %}", 3, "embedding" },
-        { "qwen3", "", 4, "rerank" },
-        { "bert", "", 0, "embedding" },
-        { "clip", "", 0, "" },
+        { "qwen3", "{{ messages }}", 0, true, "completion" },
+        { "qwen3", "{% if tools %}<think>", 0, true, "completion tools thinking" },
+        { "qwen3", "{% if tools %}", 3, true, "embedding" },
+        { "qwen3", "", 1, false, "embedding" },
+        { "qwen3", "", 4, false, "rerank" },
+        { "bert", "", 0, false, "embedding" },
+        { "clip", "", 0, false, "" },
     };
     char *dir = temp_dir_make();
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -171,6 +173,7 @@ static void test_capabilities(void **state)
         gguf_capability_names(info.capabilities, &names);
         str_take(&path, strlist_join(&names, " "));
         CHECK_STR(cases[i].architecture, cases[i].want, path);
+        CHECK_TRUE(cases[i].want, info.embeds_in_pieces == cases[i].in_pieces);
         free(path);
         strlist_release(&names);
         gguf_info_release(&info);
