@@ -7,7 +7,6 @@
 #include "hub/hub.h"
 #include "install/ensure.h"
 #include "model/gguf_info.h"
-#include "server/options.h"
 #include "tune/backends.h"
 #include <stdlib.h>
 #include <string.h>
@@ -64,7 +63,7 @@ static bool talk(const struct local_model *model, const char *draft, const char 
                       .top_p = args_real(args, "top-p", -1),
                       .min_p = args_real(args, "min-p", -1),
                       .repeat_penalty = args_real(args, "repeat-penalty", -1),
-                      .context = (int)args_int(args, "ctx", options_context(model->parameters)),
+                      .context = (int)args_int(args, "ctx", 0),
                       .no_thinking = args_flag(args, "no-think") },
         .progress = cli_progress(args),
         .json = args_flag(args, "json"),
@@ -107,7 +106,7 @@ static int run(const struct args *args, struct err *err)
     const char *wanted = args_operand(args, 0);
     bool ok = chat_prompt_read(&prompt, args, err) && resolve(&model, wanted, args, err) &&
               (!args_flag(args, "draft") || resolve(&draft, args_text(args, "draft"), args, err)) &&
-              settings_apply(&completed, args, model.name, err) &&
+              settings_apply(&completed, args, &model, err) &&
               talk(&model, draft.path, prompt, &completed, needs_own_engine(args), err);
     if (!ok && !model.path && wanted && strchr(wanted, ' ') && !strpbrk(wanted, "/\\") && !args_operand(args, 1))
         err_next_step(err, "if that is the prompt, put -p before it");

@@ -61,7 +61,7 @@ static int run(const struct args *given, struct err *err)
     struct local_model model;
     struct args args = { 0 };
     struct description description = { 0 };
-    bool ok = hub_find(&model, args_operand(given, 0), err) && settings_apply(&args, given, model.name, err);
+    bool ok = hub_find(&model, args_operand(given, 0), err) && settings_apply(&args, given, &model, err);
     struct session_plan plan;
     struct session_request request = { .model = model.path,
                                        .projector = model.projector,

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "home/config.h"
 #include "os/env.h"
+#include "server/defaults.h"
 #include <stdlib.h>
 
 static void add_unset(struct args *args, const struct option_spec *options, const struct config *config,
@@ -19,7 +20,7 @@ static void add_unset(struct args *args, const struct option_spec *options, cons
     }
 }
 
-bool settings_apply(struct args *completed, const struct args *args, const char *model, struct err *err)
+bool settings_apply(struct args *completed, const struct args *args, const struct local_model *model, struct err *err)
 {
     static bool warned;
     *completed = (struct args){ .command = args->command, .verb = args->verb, .help = args->help };
@@ -31,8 +32,14 @@ bool settings_apply(struct args *completed, const struct args *args, const char 
     for (size_t i = 0; !warned && i < config.warnings.count; i++)
         out_warn("%s", config.warnings.items[i]);
     warned = true;
-    add_unset(completed, args->verb ? args->verb->options : NULL, &config, model);
-    add_unset(completed, args->command->options, &config, model);
+    int own_context = model && !settings_given_here(args, "ctx") ? defaults_own_context(&config, model) : 0;
+    if (own_context) {
+        strlist_add(&completed->names, "ctx");
+        strlist_addf(&completed->values, "%d", own_context);
+    }
+    const char *name = model ? model->name : NULL;
+    add_unset(completed, args->verb ? args->verb->options : NULL, &config, name);
+    add_unset(completed, args->command->options, &config, name);
     config_release(&config);
     return ok;
 }

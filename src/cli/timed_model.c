@@ -23,7 +23,7 @@ bool timed_model_open(struct timed_model *timed, const struct args *args, struct
     struct server_link server;
     *timed = (struct timed_model){ 0 };
     if (!hub_resolve(&timed->model, args_operand(args, 0), progress, err) || !check_generates(&timed->model, err) ||
-        !settings_apply(&timed->args, args, timed->model.name, err) || !install_ensure_engine(progress, err))
+        !settings_apply(&timed->args, args, &timed->model, err) || !install_ensure_engine(progress, err))
         return false;
     if (server_find(&server))
         out_warn("gfxrun serve is running; any model that it holds or answers with will skew the timings");

@@ -1,6 +1,6 @@
 #include "server/defaults.h"
 #include "base/str.h"
-#include "home/config.h"
+#include "server/options.h"
 #include <string.h>
 
 char *defaults_merge(const char *under, yyjson_mut_val *over)
@@ -11,6 +11,12 @@ char *defaults_merge(const char *under, yyjson_mut_val *over)
     yyjson_mut_doc_set_root(doc, yyjson_mut_merge_patch(doc, kept, over));
     yyjson_doc_free(base);
     return json_finish(doc);
+}
+
+int defaults_own_context(const struct config *config, const struct local_model *model)
+{
+    const struct config_entry *setting = config_find(config, model->name, "ctx");
+    return setting && setting->model ? 0 : options_context(model->parameters);
 }
 
 bool defaults_apply(struct local_model *model, struct err *err)

@@ -3,8 +3,8 @@
 #include "home/config.h"
 #include "hub/hub.h"
 #include "install/ensure.h"
+#include "server/defaults.h"
 #include "server/duration.h"
-#include "server/options.h"
 #include "tune/backends.h"
 #include <stdlib.h>
 
@@ -25,13 +25,6 @@ static int int_setting(const struct recipe *recipe, int given, const char *key, 
     return given ? given : (int)config_int(&recipe->config, recipe->request.alias, key, fallback);
 }
 
-/* What a model was created with beats the defaults for all models, but not the user's section for this one. */
-static int own_context(const struct recipe *recipe, const struct local_model *model)
-{
-    const struct config_entry *setting = config_find(&recipe->config, model->name, "ctx");
-    return setting && setting->model ? 0 : options_context(model->parameters);
-}
-
 static bool recipe_make(struct recipe *recipe, const struct loader_options *options, const struct served_model *model,
                         const struct model_shape *shape, struct err *err)
 {
@@ -43,7 +36,7 @@ static bool recipe_make(struct recipe *recipe, const struct loader_options *opti
     request->model = model->local.path;
     request->projector = shape->task == ENGINE_GENERATE ? model->local.projector : NULL;
     request->task = shape->task;
-    int context = shape->context ? shape->context : own_context(recipe, &model->local);
+    int context = shape->context ? shape->context : defaults_own_context(&recipe->config, &model->local);
     request->context = int_setting(recipe, context ? context : options->context, "ctx", 0);
     request->slots = int_setting(recipe, options->slots, "parallel", LOADER_DEFAULT_SLOTS);
     request->require_gpu = options->require_gpu || config_bool(&recipe->config, request->alias, "require-gpu", false);

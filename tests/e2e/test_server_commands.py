@@ -134,6 +134,7 @@ def test_settings_are_defaults_for_requests(gfxrun, tmp_path):
 
             server.ok("/api/create", model="made", parameters={"num_ctx": 512}, stream=False, **{"from": "tiny"})
             assert server.ok("/v1/models/made")["context_length"] == 512
+            assert gfxrun.json("run", "made", "hi", "--max-tokens", 1, "--backend", "cpu")["context"] == 512
             gfxrun.ok("config", "set", "ctx", 256, "--model", "made")
             assert server.ok("/v1/models/made")["context_length"] == 256
 
