@@ -40,3 +40,21 @@ size_t turns_drop(yyjson_mut_val *messages, size_t count)
     }
     return count;
 }
+
+bool turns_fewest(yyjson_mut_val *messages, int64_t room, turns_counter *count, void *context, size_t *fewest,
+                  struct err *err)
+{
+    size_t total = turns_count(messages), most = total ? total - 1 : 0;
+    *fewest = 0;
+    /* Most conversations fit, so none is the first guess. */
+    for (size_t guess = 0; *fewest < most; guess = (*fewest + most) / 2) {
+        int64_t tokens = count(context, guess, err);
+        if (tokens < 0)
+            return false;
+        if (tokens <= room)
+            most = guess;
+        else
+            *fewest = guess + 1;
+    }
+    return true;
+}

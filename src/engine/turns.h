@@ -2,10 +2,17 @@
  * A turn is a user message and all that answers it, tool calls and their results included. */
 #ifndef GFXRUN_ENGINE_TURNS_H
 #define GFXRUN_ENGINE_TURNS_H
+#include "base/err.h"
 #include <yyjson.h>
 
 /* `messages` is an array of objects with a "role". */
 size_t turns_count(yyjson_mut_val *messages);
 /* Removes up to `count` of the oldest turns, and says how many it did. System messages and the last turn stay. */
 size_t turns_drop(yyjson_mut_val *messages, size_t count);
+
+/* The prompt's tokens without so many of the oldest turns; -1 on failure. */
+typedef int64_t turns_counter(void *context, size_t without, struct err *err);
+/* The fewest turns to drop for a prompt of at most `room` tokens; all that can go, if that is not enough. */
+bool turns_fewest(yyjson_mut_val *messages, int64_t room, turns_counter *count, void *context, size_t *fewest,
+                  struct err *err);
 #endif

@@ -25,9 +25,9 @@ static yyjson_mut_val *body_of(const struct answer *answer)
     return yyjson_mut_doc_get_root(answer->request.body);
 }
 
-/* The prompt's tokens once so many more turns are dropped; -1 on failure. */
-static int64_t count_without(struct answer *answer, size_t turns, struct err *err)
+static int64_t count_without(void *context, size_t turns, struct err *err)
 {
+    struct answer *answer = context;
     yyjson_mut_doc *request = yyjson_mut_doc_mut_copy(answer->request.body, NULL);
     turns_drop(yyjson_mut_obj_get(yyjson_mut_doc_get_root(request), "messages"), turns);
     yyjson_doc *filled = job_ask(&answer->job, "/apply-template", request, err);
@@ -69,22 +69,17 @@ static size_t drop_turns(struct answer *answer, size_t count)
 /* Drops the fewest turns that leave room for the answer. `bytes` is the request's size, which bounds its tokens. */
 static bool make_room(struct answer *answer, size_t bytes, struct err *err)
 {
-    size_t too_few = 0, enough = droppable_turns(answer);
-    if (!enough || (int64_t)bytes + TEMPLATE_TOKENS <= prompt_room(answer))
+    if (!droppable_turns(answer) || (int64_t)bytes + TEMPLATE_TOKENS <= prompt_room(answer))
         return true;
     int64_t tokens = count_without(answer, 0, err);
     if (tokens > prompt_room(answer) && job_widen(&answer->job) && !job_load(&answer->job, err))
         return false;
     if (tokens <= prompt_room(answer))
         return tokens >= 0;
-    while (too_few + 1 < enough) {
-        size_t middle = too_few + (enough - too_few) / 2;
-        tokens = count_without(answer, middle, err);
-        if (tokens < 0)
-            return false;
-        *(tokens <= prompt_room(answer) ? &enough : &too_few) = middle;
-    }
-    drop_turns(answer, enough);
+    size_t fewest;
+    if (!turns_fewest(answer->request.messages, prompt_room(answer), count_without, answer, &fewest, err))
+        return false;
+    drop_turns(answer, fewest);
     return true;
 }
 

@@ -21,9 +21,9 @@ static yyjson_doc *post(struct chat *chat, const char *route, yyjson_mut_doc *re
     return reply;
 }
 
-/* Of the prompt that the conversation makes without its `without` oldest turns. */
-static bool count_tokens(struct asking *asking, size_t without, int64_t *count, struct err *err)
+static int64_t count_tokens(void *context, size_t without, struct err *err)
 {
+    struct asking *asking = context;
     struct chat *chat = asking->chat;
     yyjson_mut_val *root;
     yyjson_mut_doc *request = chat_request_new(&chat->settings, &root);
@@ -32,17 +32,15 @@ static bool count_tokens(struct asking *asking, size_t without, int64_t *count, 
     yyjson_mut_obj_add_val(request, root, "messages", messages);
     yyjson_doc *reply = post(chat, "/apply-template", request, err);
     if (!reply)
-        return false;
+        return -1;
     request = chat_request_new(&chat->settings, &root);
     json_add_str(request, root, "content", json_str(yyjson_doc_get_root(reply), "prompt"));
     yyjson_mut_obj_add_bool(request, root, "add_special", true);
     yyjson_doc_free(reply);
     reply = post(chat, "/tokenize", request, err);
-    if (!reply)
-        return false;
-    *count = (int64_t)yyjson_arr_size(yyjson_obj_get(yyjson_doc_get_root(reply), "tokens"));
+    int64_t count = reply ? (int64_t)yyjson_arr_size(yyjson_obj_get(yyjson_doc_get_root(reply), "tokens")) : -1;
     yyjson_doc_free(reply);
-    return true;
+    return count;
 }
 
 /* Drops the fewest turns that leave room for an answer, and adds their number to *dropped. */
@@ -50,16 +48,9 @@ static bool make_room(struct asking *asking, size_t *dropped, struct err *err)
 {
     int64_t context = chat_link_context(&asking->chat->link), limit = chat_token_limit(&asking->chat->settings);
     int64_t room = context - (limit < 0 ? context / 4 : MIN_OF(limit, context / 4));
-    size_t fewest = 0, most = turns_count(asking->sent.messages) - 1;
-    for (size_t guess = 0; fewest < most; guess = (fewest + most) / 2) {
-        int64_t count;
-        if (!count_tokens(asking, guess, &count, err))
-            return false;
-        if (count <= room)
-            most = guess;
-        else
-            fewest = guess + 1;
-    }
+    size_t fewest;
+    if (!turns_fewest(asking->sent.messages, room, count_tokens, asking, &fewest, err))
+        return false;
     *dropped += turns_drop(asking->sent.messages, fewest);
     return true;
 }
