@@ -202,7 +202,9 @@ bool fix_undo(const char *target, struct strlist *restored, struct err *err)
 {
     struct journal_filter filter = { 0 };
     struct app app;
-    char *folder = target ? os_absolute(target) : NULL;
+    char *folder = target ? python_app_folder(target) : NULL;
+    if (target && !folder)
+        folder = os_absolute(target);
     if (folder && os_is_file(folder))
         str_take(&folder, path_dir(folder));
     if (folder && !os_is_dir(folder) && app_named(target, &app))

@@ -231,6 +231,16 @@ static void read_blas_targets(struct python_facts *facts)
     runtime_release(&runtime);
 }
 
+char *python_app_folder(const char *path)
+{
+    struct python_facts facts = { 0 };
+    char *app = find_environment(&facts, path);
+    if (!facts.site_packages)
+        str_take(&app, NULL);
+    python_release(&facts);
+    return app;
+}
+
 bool python_gather(struct python_facts *facts, const char *path)
 {
     *facts = (struct python_facts){ 0 };

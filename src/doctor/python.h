@@ -52,6 +52,8 @@ struct python_facts {
 /* `path` is an app's folder, an environment, its python or its site-packages. False if there is no environment with
  * PyTorch there. Release facts either way. */
 bool python_gather(struct python_facts *facts, const char *path);
+/* The folder whose settings python_gather reads for that path; NULL if it finds no environment. */
+char *python_app_folder(const char *path);
 /* Imports the add-ons, then runs a product and both kinds of attention in that Python, in children: as the user's
  * environment is, then under each mask worth trying. 0 is the default timeout. False only if cancelled. */
 bool python_prove(struct python_facts *facts, const struct gpu_survey *survey, unsigned timeout_ms,

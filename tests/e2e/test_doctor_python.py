@@ -122,9 +122,9 @@ def test_eager_attention_is_fixed_and_undone(gfxrun, machine, tmp_path):
     before = b"\xef\xbb\xbf# caf\xe9\r\n--api-key s3cret --attn-implementation eager\r\n"
     flags.write_bytes(before)
     assert "s3cret" not in json.dumps(app.only("torch-attention"))
-    gfxrun.run("doctor", app.folder, "--fix", "--yes")
+    gfxrun.run("doctor", app.python, "--fix", "--yes")
     assert flags.read_bytes() == before.replace(b"eager", b"sdpa")
-    gfxrun.ok("doctor", "--undo", "--yes")
+    gfxrun.ok("doctor", "--undo", app.python, "--yes")
     assert flags.read_bytes() == before
 
 
