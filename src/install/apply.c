@@ -55,6 +55,19 @@ static bool make_programs_executable(const char *dir, struct err *err)
     return ok;
 }
 
+static bool ask_part(struct engine *asked, const struct plan_part *part, const char *dir,
+                     const struct progress *progress, struct err *err)
+{
+    if (engine_from_dir(asked, dir, part->folder, progress, err))
+        return true;
+    if (!progress_cancelled(progress, err) && err && err->code != ERR_NO_SPACE) {
+        err->code = ERR_ENGINE;
+        err_wrap(err, "%s does not run on this machine", part->package.name);
+    }
+    return false;
+}
+
+/* One that replaces another must answer before that one goes. */
 static bool unpack_part(const struct plan_part *part, const char *dir, const struct progress *progress, struct err *err)
 {
     char *staged = staging_path();
@@ -62,7 +75,10 @@ static bool unpack_part(const struct plan_part *part, const char *dir, const str
     char *programs = ok ? find_programs(staged) : NULL;
     if (ok && !programs)
         err_set(err, ERR_BAD_INPUT, "%s holds no llama-server for %s", part->package.name, os_platform.name);
-    ok = programs && make_programs_executable(programs, err) && staging_commit(programs, dir, err);
+    struct engine asked = { 0 };
+    ok = programs && make_programs_executable(programs, err) &&
+         (!part->replaces || ask_part(&asked, part, programs, progress, err)) && staging_commit(programs, dir, err);
+    engine_release(&asked);
     free(programs);
     free(staged);
     return ok;
@@ -77,11 +93,7 @@ static bool install_part(struct engine *engine, const struct plan_part *part, co
     char *dir = home_path("engines/%s/%s", engine->name, part->folder);
     struct engine asked = { 0 };
     bool ok = unpack_part(part, dir, progress, err);
-    if (ok && !engine_from_dir(&asked, dir, engine->name, progress, err)) {
-        if (!progress_cancelled(progress, err) && err && err->code != ERR_NO_SPACE) {
-            err->code = ERR_ENGINE;
-            err_wrap(err, "%s does not run on this machine", part->package.name);
-        }
+    if (ok && !ask_part(&asked, part, dir, progress, err)) {
         ok = false;
         staging_discard(dir, NULL);
     }
@@ -245,7 +257,9 @@ bool plan_apply(const struct plan *plan, const struct progress *progress, struct
         return true;
     bool ok = check_space(plan, err) &&
               (plan->engine ? install_engine(plan, progress, err) : install_runtime(plan, progress, err));
+    for (size_t i = 0; ok && plan_package(plan, i); i++)
+        package_discard(plan_package(plan, i));
     if (ok)
-        package_clear_downloads();
+        package_discard_stale();
     return ok;
 }

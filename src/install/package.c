@@ -4,10 +4,12 @@
 #include "home/home.h"
 #include "net/archive.h"
 #include "net/download.h"
+#include "os/system.h"
 #include <stdlib.h>
 #include <string.h>
 
 #define DOWNLOADS "install/downloads"
+#define STALE_S (7LL * 24 * 3600)
 
 void package_copy(struct package *copy, const struct package *package)
 {
@@ -107,9 +109,26 @@ bool package_unpack(const struct package *package, const char *dir, const char *
     return ok;
 }
 
-void package_clear_downloads(void)
+void package_discard(const struct package *package)
+{
+    char *path = package->url ? home_path(DOWNLOADS "/%s", package->name) : NULL;
+    if (path)
+        os_remove(path, NULL);
+    free(path);
+}
+
+void package_discard_stale(void)
 {
     char *dir = home_path(DOWNLOADS);
-    os_remove_tree(dir, NULL);
+    struct strlist paths = { 0 };
+    bool pending = false;
+    os_list_matching(dir, "*.partial", &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        struct os_stat stat;
+        pending |= os_stat(paths.items[i], &stat, NULL) && os_unix_time() - stat.mtime_ns / 1000000000 < STALE_S;
+    }
+    if (!pending)
+        os_remove_tree(dir, NULL);
+    strlist_release(&paths);
     free(dir);
 }

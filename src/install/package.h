@@ -34,8 +34,10 @@ bool package_measure(struct package *package, const struct progress *progress, s
 /* The bytes that are still to be downloaded. */
 uint64_t package_bytes_left(const struct package *package);
 /* Downloads it, resuming and checking it, and unpacks it into dir; `place` is that of net/archive.h. The download is
- * kept until package_clear_downloads, unless it proves damaged. */
+ * kept until package_discard, unless it proves damaged. */
 bool package_unpack(const struct package *package, const char *dir, const char *(*place)(void *, const char *),
                     void *context, const struct progress *progress, struct err *err);
-void package_clear_downloads(void);
+void package_discard(const struct package *package);
+/* Removes what other installs left, unless one was cut off within a week and may yet be resumed. */
+void package_discard_stale(void);
 #endif

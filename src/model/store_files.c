@@ -61,10 +61,23 @@ char *store_blob_path(const char *digest)
     return path;
 }
 
+static bool same_bytes(const char *a, const char *b)
+{
+    char first[SHA256_HEX_SIZE], second[SHA256_HEX_SIZE];
+    return sha256_file(a, first, NULL, NULL) && sha256_file(b, second, NULL, NULL) && str_eq(first, second);
+}
+
+/* Replacing mends a damaged copy. Windows refuses while an engine has the file open, and then a whole one will do. */
+static bool replace(const char *from, const char *to, struct err *err)
+{
+    struct err why = { 0 };
+    return os_rename(from, to, &why) || same_bytes(to, from) || err_copy(err, &why);
+}
+
 static char *move_in(const char *from, const char *id, const char *name, struct err *err)
 {
     char *dir = store_path("files", id, err), *path = dir ? path_join(dir, name) : NULL;
-    if (path && !(os_make_dirs(dir, err) && os_rename(from, path, err)))
+    if (path && !(os_make_dirs(dir, err) && replace(from, path, err)))
         str_take(&path, NULL);
     free(dir);
     return path;

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 import resource
 import shutil
@@ -14,6 +15,7 @@ import pytest
 
 from support import tiny_model, tools
 from support.downloads import Link, tar_of, zip_of
+from support.hubs import put
 from support.publisher import files_of
 
 slow = pytest.mark.slow
@@ -161,6 +163,17 @@ def test_a_killed_download_resumes(gfxrun, publisher):
     go.set()
     gfxrun.ok("engine", "install")
     assert publisher.hosts.requests[-1][2] == f"bytes={MIB}-"
+
+
+@pytest.mark.linux_only
+def test_an_install_spares_the_recent_downloads_of_another(gfxrun, publisher):
+    (name,), _ = publisher.engine("b1", rocm=None), publisher.engine("b2", rocm=None)
+    partial = put(gfxrun.home / "install/downloads/other.whl.partial", "x")
+    gfxrun.ok("engine", "install", "b1")
+    assert partial.exists() and not partial.with_name(name).exists()
+    os.utime(partial, (0, time.time() - 8 * 24 * 3600))
+    gfxrun.ok("engine", "install", "b2")
+    assert not partial.parent.exists()
 
 
 @slow

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from support import machines, tiny_model
-from support.downloads import LEMONADE
+from support.downloads import LEMONADE, zip_of
 
 slow = pytest.mark.slow
 
@@ -226,9 +226,16 @@ def test_a_new_gpu_gets_its_own_lemonade_build(gfxrun, publisher):
     publisher.machine("igpu+rx7900xtx")
     publisher.hosts.releases[LEMONADE].clear()
     shutil.rmtree(publisher.broker.folder / "published/b1372")
+    name = "llama-b1372-ubuntu-rocm-gfx110X-x64.zip"
+    publisher.hosts.release("b1372", {name: zip_of({"llama-server": b"?"})}, LEMONADE, prerelease=False)
+    before = gfxrun.json("engine", "list")
+    assert f"{name} does not run" in gfxrun.ok("engine", "install", "lemonade-b1372", "--yes", code=1).stderr
+    assert gfxrun.json("engine", "list") == before and list(gfxrun.home.glob("engines/lemonade-b1372/*/llama-server"))
+
+    publisher.hosts.releases[LEMONADE].clear()
     publisher.lemonade("b1372", "gfx110X", "gfx1100")
     result = gfxrun.json("setup", "--yes")
-    assert [file["name"] for file in result["downloads"]] == ["llama-b1372-ubuntu-rocm-gfx110X-x64.zip"]
+    assert [file["name"] for file in result["downloads"]] == [name]
     assert result["chosen"]["backend"] == "rocm"
     again = gfxrun.json("setup", "--source", "lemonade")
     assert (again["engine"], again["downloads"]) == ("lemonade-b1372", [])
