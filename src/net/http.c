@@ -3,6 +3,7 @@
 #include "net/http.h"
 
 #include "base/str.h"
+#include "net/proxy.h"
 #include "net/url.h"
 #include "os/env.h"
 #include "os/fs.h"
@@ -127,8 +128,9 @@ static void configure(CURL *curl, struct hop *hop)
         curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
     else if (hop->request->method && (hop->with_body || !hop->request->json))
         curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, hop->request->method);
-    if (url_is_loopback(hop->url))
-        curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    char *proxy = proxy_for(hop->url);
+    curl_easy_setopt(curl, CURLOPT_PROXY, proxy);
+    free(proxy);
     set_trust(curl);
 }
 

@@ -1,5 +1,5 @@
 /* http.h: one blocking HTTP(S) exchange; safe on any thread.
- * It honours GFXRUN_OFFLINE and the proxy and CA variables; loopback never goes through a proxy. */
+ * It honours GFXRUN_OFFLINE, the CA variables and net/proxy.h. */
 #ifndef GFXRUN_HTTP_H
 #define GFXRUN_HTTP_H
 #include "base/buf.h"

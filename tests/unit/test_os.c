@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "home/state.h"
+#include "net/proxy.h"
 #include "net/url.h"
 #include "os/env.h"
 #include "os/process.h"
@@ -157,6 +158,30 @@ static void test_lists_and_addresses_in_variables(void **state)
     strlist_release(&dirs);
 }
 
+static void test_proxy_settings_as_windows_writes_them(void **state)
+{
+    (void)state;
+    static const struct {
+        struct os_proxy settings;
+        const char *url, *want;
+    } cases[] = {
+        { { NULL, NULL }, "https://hub.example", "" },
+        { { "box:7890", "localhost;127.*;<local>" }, "https://hub.example/a", "http://box:7890" },
+        { { "box:7890", "<local>" }, "http://mirror:81/a.b", "" },
+        { { "box:7890", "10.*; *.EXAMPLE" }, "https://hub.example", "" },
+        { { "http=a:1;https=b:2;socks=c:3", NULL }, "https://hub.example", "http://b:2" },
+        { { "http=a:1 https=b:2", NULL }, "http://hub.example", "http://a:1" },
+        { { "http=a:1;https=;socks=c:3", NULL }, "https://hub.example", "socks4a://c:3" },
+        { { "ftp=a:1", NULL }, "https://hub.example", "" },
+        { { "socks5://a:1", NULL }, "https://hub.example", "socks5://a:1" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *proxy = proxy_choose(&cases[i].settings, cases[i].url);
+        CHECK_STR(cases[i].url, cases[i].want, proxy ? proxy : "");
+        free(proxy);
+    }
+}
+
 static void test_a_batch_file_gets_no_command_in_its_arguments(void **state)
 {
     (void)state;
@@ -195,6 +220,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_files_under_a_long_path),
         cmocka_unit_test(test_stored_formats_carry_a_version),
         cmocka_unit_test(test_lists_and_addresses_in_variables),
+        cmocka_unit_test(test_proxy_settings_as_windows_writes_them),
         cmocka_unit_test(test_a_batch_file_gets_no_command_in_its_arguments),
         cmocka_unit_test(test_time_text),
     };
