@@ -1,8 +1,10 @@
-/* The home's folder and its lists of versions. */
+/* The home's folder, its lists of versions and its model files. */
 #include "check.h"
 
 #include "home/home.h"
 #include "home/roster.h"
+#include "model/store_files.h"
+#include "os/sha256.h"
 #include <uv.h>
 
 static bool has_source(yyjson_val *entry)
@@ -104,12 +106,33 @@ static void test_quotes_are_part_of_the_home_only_on_linux(void **state)
     free(dir);
 }
 
+static void test_a_file_that_is_open_can_be_stored_again(void **state)
+{
+    (void)state;
+    char *home = enter_new_home(), id[SHA256_HEX_SIZE];
+    struct strlist paths = { 0 };
+    sha256_bytes("GGUF", 4, id);
+    strlist_take(&paths, home_path("new.gguf"));
+    os_write_file(paths.items[0], "GGUF", 4, NULL);
+    char *first = store_files_add(id, &paths, NULL);
+    struct os_file *held = os_file_open(first, OS_READ, NULL);
+    os_write_file(paths.items[0], "GGUF", 4, NULL);
+    char *second = store_files_add(id, &paths, NULL);
+    CHECK_STR("path", first, second);
+    os_file_close(held);
+    free(second);
+    free(first);
+    strlist_release(&paths);
+    temp_dir_remove(home);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_choice_follows_each_change),
         cmocka_unit_test(test_a_list_that_cannot_be_read_is_left_as_it_is),
         cmocka_unit_test(test_quotes_are_part_of_the_home_only_on_linux),
+        cmocka_unit_test(test_a_file_that_is_open_can_be_stored_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
