@@ -67,7 +67,9 @@ def test_all_that_was_stored_is_there(gfxrun, home):
     runtime = gfxrun.json("runtime", "list")["runtimes"][0]
     assert (runtime["name"], runtime["version"], runtime["active"]) == ("mine", "7.14.0", True)
     assert runtime["path"] == gfxrun.path(gfxrun.home / "runtimes/mine")
-    assert [found["cause"] for found in gfxrun.json("doctor", "--from", home / "report.json")["findings"]] == ["torch-attention"]
+    assert [found["cause"] for found in gfxrun.json("doctor", "--from", home / "report.json")["findings"]] == [
+        "torch-attention"
+    ]
     assert gfxrun.ok("config", "get", "temp").stdout == "0.5\n"
     assert gfxrun.ok("config", "get", "ctx", "--model", "sample/tiny").stdout == "512\n"
     assert [result["label"] for result in gfxrun.json("bench", "--history")["results"]] == ["first"]
