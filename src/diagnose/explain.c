@@ -48,6 +48,7 @@ static void judge(const struct log_facts *facts, struct findings *out)
 void explainer_finish(struct explainer *explainer, struct findings *out, struct explain_totals *totals)
 {
     line_reader_finish(&explainer->reader);
+    log_facts_finish(&explainer->facts);
     judge(&explainer->facts, out);
     if (totals)
         *totals =

@@ -2,6 +2,7 @@
 #include "base/str.h"
 #include "diagnose/lines.h"
 #include "diagnose/readers.h"
+#include "diagnose/stranger.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,6 +28,7 @@ void log_facts_release(struct log_facts *facts)
 {
     sign_table_release(&facts->signs);
     buf_release(&facts->command);
+    buf_release(&facts->stranger.lines);
     free(facts->seen);
     free(facts->sighted);
     free(facts->folded);
@@ -157,6 +159,7 @@ static void forget(struct log_facts *facts, enum span span)
         facts->listed.items[i].used = false;
     if (span == SPAN_MODEL)
         return;
+    facts->app = NULL;
     facts->listed.count = facts->mentioned.count = 0;
     for (size_t i = 0; i < LOG_VARIABLES; i++)
         if (!facts->variables[i].exported)
@@ -223,6 +226,8 @@ static void record(struct log_facts *facts, const char *text, size_t len, const 
         const struct sign *sign = &facts->signs.items[hits->items[i].sign];
         line.at = hits->items[i].at;
         mark_with_end(facts, hits->items[i].sign, &line);
+        if (sign->app && !facts->app)
+            facts->app = sign->app;
         if (sign->cancels)
             facts->seen[sign->cancels - facts->signs.items].last_line = 0;
         if (sign->reader)
@@ -243,7 +248,7 @@ static bool is_command(const struct log_facts *facts, const struct sign_hits *hi
 }
 
 /* A command starts a run only once something follows it: reports often end with the one that was used. */
-void log_facts_add(struct log_facts *facts, const char *text, size_t len)
+static void take(struct log_facts *facts, const char *text, size_t len, bool may_put_by)
 {
     struct buf *command = &facts->command;
     struct sign_hits hits;
@@ -260,8 +265,45 @@ void log_facts_add(struct log_facts *facts, const char *text, size_t len)
         buf_truncate(command, 0);
     }
     match(facts, text, len, &hits);
-    if (is_command(facts, &hits))
+    if (is_command(facts, &hits)) {
         buf_add(command, text, len);
-    else
+    } else if (may_put_by && stranger_arrives(facts, &hits)) {
+        facts->lines--;
+        stranger_add(facts, text, len, &hits);
+    } else {
         record(facts, text, len, &hits);
+    }
+}
+
+static void take_strangers_lines(struct log_facts *facts, bool as_new_run)
+{
+    struct buf *lines = &facts->stranger.lines;
+    if (as_new_run)
+        forget(facts, SPAN_PROCESS);
+    for (size_t at = 0, len; at < lines->len; at += len + 1) {
+        len = strlen(lines->data + at);
+        take(facts, lines->data + at, len, false);
+    }
+    buf_truncate(lines, 0);
+}
+
+void log_facts_add(struct log_facts *facts, const char *text, size_t len)
+{
+    if (facts->stranger.lines.len > 0) {
+        struct sign_hits hits;
+        match(facts, text, len, &hits);
+        enum stranger_turn turn = stranger_turn(facts, &hits);
+        if (turn == STRANGER_GOES_ON) {
+            stranger_add(facts, text, len, &hits);
+            return;
+        }
+        take_strangers_lines(facts, turn == STRANGER_ENDS && facts->stranger.has_outcome);
+    }
+    take(facts, text, len, true);
+}
+
+void log_facts_finish(struct log_facts *facts)
+{
+    if (facts->stranger.lines.len > 0)
+        take_strangers_lines(facts, facts->stranger.has_outcome);
 }

@@ -70,6 +70,13 @@ struct log_product {
     struct gpu_target target; /* no name if it is unknown */
 };
 
+/* Lines that may be another app's log, put by until that is known. */
+struct log_stranger {
+    struct buf lines; /* each ends with a zero */
+    const char *app;  /* NULL for a bare engine */
+    bool has_outcome; /* they show how a run went */
+};
+
 struct log_facts {
     struct sign_table signs;
     struct sighting *seen;          /* by sign */
@@ -80,6 +87,8 @@ struct log_facts {
     struct quote earlier_failure;
     const struct sign *earlier_sign; /* the weightiest of the last run that failed, before this one */
     struct buf command;              /* one that was typed, and has printed nothing yet */
+    const char *app;                 /* whose log this is; NULL if a bare engine's, or unknown */
+    struct log_stranger stranger;
     uint64_t lines, known_lines;
     /* The indices of signs that are asked about for many lines. */
     size_t ended, ollama, ollama_stopped, aside, aside_over, chat, typed;
@@ -98,6 +107,8 @@ struct log_line {
 void log_facts_init(struct log_facts *facts);
 /* `text` is a line from a line_reader. */
 void log_facts_add(struct log_facts *facts, const char *text, size_t len);
+/* After the last line, and before any question. */
+void log_facts_finish(struct log_facts *facts);
 void log_facts_release(struct log_facts *facts);
 
 /* The first line that showed a sign in the last run; NULL if none did. */

@@ -181,7 +181,7 @@ static void read_status(struct log_facts *facts, const struct log_line *line)
 /* Shells report a signal as 128 plus its number, and Python as the negative. */
 static void read_exit(struct log_facts *facts, const struct log_line *line)
 {
-    const char *word = line->at + strspn(line->at, ", "), *digits = word;
+    const char *word = line->at + strspn(line->at, ", ("), *digits = word;
     while (str_starts(digits, "exited ") || str_starts(digits, "exit ") || str_starts(digits, "with ") ||
            str_starts(digits, "return ") || str_starts(digits, "status code "))
         digits = strchr(digits, ' ') + 1;

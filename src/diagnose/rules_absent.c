@@ -103,6 +103,7 @@ void rules_for_absent_gpu(struct suspects *suspects)
     };
     const struct log_facts *facts = suspects->facts;
     const struct quote *no_device = log_standing(facts, "no-device"), *cpu_only = log_standing(facts, "cpu-only");
+    no_device = no_device ? no_device : log_standing(facts, "torch-sees-none");
     const struct quote *no_vulkan = log_standing(facts, "no-vulkan-device-unmissed");
     if (no_device || cpu_only || (no_vulkan && value_of(facts, LOG_VULKAN_MASK)))
         rule_masks(suspects, no_device ? no_device : cpu_only ? cpu_only : no_vulkan);

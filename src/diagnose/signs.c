@@ -31,6 +31,8 @@ static void load_sign(struct sign *sign, yyjson_val *row)
     sign->mutes = json_bool(row, "mutes", false);
     sign->replays = json_bool(row, "replays", false);
     sign->weight = (int)json_int(row, "weight", 0);
+    sign->settles = json_bool(row, "settles", false) || sign->weight >= WEIGHT_USUAL_CAUSE;
+    sign->app = json_str(row, "app");
     sign->cause = json_str(row, "cause");
     sign->reader = json_str(row, "read");
     compile_all(yyjson_obj_get(row, "unless"), &sign->unless);

@@ -5,6 +5,7 @@
 #include "diagnose/matcher.h"
 
 #define SIGNS_PER_LINE 24
+#define WEIGHT_USUAL_CAUSE 70 /* suspects.h explains the weights */
 
 /* How long a fact holds, and so how much a new start forgets. */
 enum span { SPAN_NONE, SPAN_MODEL, SPAN_PROCESS };
@@ -20,7 +21,9 @@ struct sign {
     bool mutes;                               /* the line is someone's text: nothing else in it counts */
     bool replays;                             /* the line repeats an earlier run's output, so it starts nothing */
     const struct sign *cancels;               /* one that no longer holds once this is seen; may be NULL */
+    bool settles;                             /* by itself it shows how a run went */
     int weight;
+    const char *app;    /* the only one that prints such a line; may be NULL */
     const char *cause;  /* of a sign that is a failure by itself; else NULL */
     const char *reader; /* what parses the line's values; may be NULL */
 };

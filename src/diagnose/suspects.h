@@ -6,7 +6,6 @@
 #include "diagnose/finding.h"
 #include "diagnose/log_facts.h"
 
-#define WEIGHT_USUAL_CAUSE 70
 #define WEIGHT_LAST_RESORT 40
 
 struct suspects {
