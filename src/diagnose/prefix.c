@@ -113,6 +113,12 @@ static size_t llama_time(const char *text)
     return minutes + 12 + (*level && strchr("DIWE", *level) && (level[1] == ' ' || !level[1]));
 }
 
+/* "ERROR 03-01 10:00:00 [core.py:9] ", which vLLM puts before each line of a traceback. */
+static size_t vllm_error(const char *text)
+{
+    return has_shape(text, "ERROR 99-99 99:99:99 [") && strchr(text, ']') ? strcspn(text, "]") + 1 : 0;
+}
+
 /* PowerShell puts ".\llama-server.exe : " before the first line of a program's stderr. */
 static size_t powershell_name(const char *text)
 {
@@ -126,8 +132,8 @@ static size_t powershell_name(const char *text)
 
 size_t line_prefix_length(const char *text)
 {
-    static size_t (*const kinds[])(const char *) = { quote_mark, compose_name,     syslog_header, date_and_time,
-                                                     tag,        bracketed_number, llama_time,    powershell_name };
+    static size_t (*const kinds[])(const char *) = { quote_mark,       compose_name, syslog_header, date_and_time,  tag,
+                                                     bracketed_number, llama_time,   vllm_error,    powershell_name };
     size_t total = strspn(text, " ");
     for (size_t i = 0; i < COUNT_OF(kinds);) {
         size_t len = kinds[i](text + total);
