@@ -1,5 +1,6 @@
 #include "diagnose/log_facts.h"
 #include "base/str.h"
+#include "diagnose/cause.h"
 #include "diagnose/lines.h"
 #include "diagnose/readers.h"
 #include "diagnose/stranger.h"
@@ -207,6 +208,14 @@ static void keep_only_muting(const struct log_facts *facts, struct sign_hits *hi
     }
 }
 
+static bool reports_error(const struct log_facts *facts, const struct sign_hits *hits)
+{
+    for (size_t i = 0; i < hits->count; i++)
+        if (str_eq(facts->signs.items[hits->items[i].sign].cause, CAUSE_UNKNOWN))
+            return true;
+    return false;
+}
+
 static void match(struct log_facts *facts, const char *text, size_t len, struct sign_hits *hits)
 {
     line_fold(facts->folded, text, len);
@@ -224,6 +233,8 @@ static void record(struct log_facts *facts, const char *text, size_t len, const 
         read_reply(facts, &line);
     for (size_t i = 0; i < hits->count; i++) {
         const struct sign *sign = &facts->signs.items[hits->items[i].sign];
+        if (sign->in_error && !reports_error(facts, hits))
+            continue;
         line.at = hits->items[i].at;
         mark_with_end(facts, hits->items[i].sign, &line);
         if (sign->app && !facts->app)

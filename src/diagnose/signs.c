@@ -32,6 +32,7 @@ static void load_sign(struct sign *sign, yyjson_val *row)
     sign->replays = json_bool(row, "replays", false);
     sign->weight = (int)json_int(row, "weight", 0);
     sign->settles = json_bool(row, "settles", false) || sign->weight >= WEIGHT_USUAL_CAUSE;
+    sign->in_error = json_bool(row, "in_error", false);
     sign->app = json_str(row, "app");
     sign->cause = json_str(row, "cause");
     sign->reader = json_str(row, "read");

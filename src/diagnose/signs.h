@@ -22,6 +22,7 @@ struct sign {
     bool replays;                             /* the line repeats an earlier run's output, so it starts nothing */
     const struct sign *cancels;               /* one that no longer holds once this is seen; may be NULL */
     bool settles;                             /* by itself it shows how a run went */
+    bool in_error;                            /* it counts only in a line that reports an error of unknown cause */
     int weight;
     const char *app;    /* the only one that prints such a line; may be NULL */
     const char *cause;  /* of a sign that is a failure by itself; else NULL */
