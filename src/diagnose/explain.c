@@ -35,6 +35,7 @@ static void judge(const struct log_facts *facts, struct findings *out)
     rules_for_gpu_failures(&suspects);
     rules_for_absent_gpu(&suspects);
     rules_for_placement(&suspects);
+    rules_for_silence(&suspects);
     if (facts->earlier_failure.line && !suspects_reach(&suspects, 0)) {
         const char *cause = facts->earlier_sign ? facts->earlier_sign->cause : CAUSE_UNKNOWN;
         struct finding *finding = suspect(&suspects, "earlier-failure", 0,

@@ -244,7 +244,10 @@ static void record(struct log_facts *facts, const char *text, size_t len, const 
         if (sign->reader)
             read_values(sign->reader, facts, &line);
     }
-    facts->known_lines += hits->count > 0;
+    if (hits->count > 0) {
+        facts->known_lines++;
+        log_quote(facts, &facts->last_line, &line);
+    }
 }
 
 static bool is_command(const struct log_facts *facts, const struct sign_hits *hits)

@@ -84,6 +84,7 @@ struct log_facts {
     struct log_gpus listed, mentioned;
     struct log_setting variables[LOG_VARIABLES];
     struct log_load load;
+    struct quote last_line; /* of those that show a sign */
     struct quote earlier_failure;
     const struct sign *earlier_sign; /* the weightiest of the last run that failed, before this one */
     struct buf command;              /* one that was typed, and has printed nothing yet */

@@ -8,6 +8,7 @@
 #define LONGEST_PIECE 24
 #define SHORTEST_RUN 20  /* bytes of one character */
 #define SHORTEST_LOOP 40 /* bytes of a repeated piece */
+#define SHORTEST_SOUP 28
 #define FEWEST_REPEATS 8
 #define FEWEST_SYMBOLS 12
 #define PROBE 8 /* bytes compared before a repetition is measured */
@@ -88,17 +89,17 @@ static bool is_jumble(const char *text, size_t len, bool in_chat)
     return glued >= 2 && __builtin_popcount(scripts) >= (in_chat ? 2 : 3);
 }
 
-/* A vocabulary starts with punctuation and digits, and broken numbers often choose among its first tokens. */
+/* A vocabulary starts with punctuation, digits and capitals, and broken numbers often choose among its first tokens. */
 static bool is_symbol_soup(const char *text)
 {
     size_t run = 0, signs = 0;
     uint64_t kinds = 0;
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        bool is_symbol = *at > ' ' && *at < 'A';
+        bool is_symbol = *at > ' ' && *at <= 'Z';
         run = is_symbol ? run + 1 : 0;
         signs = is_symbol ? signs + (*at < '+' && *at != '"') : 0;
         kinds = is_symbol ? kinds | 1ULL << (*at - '!') : 0;
-        if (run >= SHORTEST_LOOP && signs * 5 >= run && __builtin_popcountll(kinds) >= FEWEST_SYMBOLS)
+        if (run >= SHORTEST_SOUP && signs * 6 >= run && __builtin_popcountll(kinds) >= FEWEST_SYMBOLS)
             return true;
     }
     return false;

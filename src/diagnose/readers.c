@@ -44,6 +44,7 @@ static void read_variable(struct log_facts *facts, const struct log_line *line, 
         setting->quote.line = 0;
         return;
     }
+    at += strspn(at, "\"']"); /* a key in JSON or Python */
     size_t sign = str_starts(at, " = ") ? 3 : str_starts(at, " to ") ? 4 : *at == '=' || *at == ':';
     bool in_map = *at == ':';
     if (sign == 0)

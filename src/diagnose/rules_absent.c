@@ -101,9 +101,18 @@ void rules_for_absent_gpu(struct suspects *suspects)
         { "gpu-unsupported", "HIP found no GPU. This ROCm release may leave yours out." },
         { NULL, NULL },
     };
+    static const struct guess any_wheel[] = {
+        { "torch-package-mismatch", "PyTorch sees no GPU, and the log does not show that it was built for ROCm." },
+        { NULL, NULL },
+    };
     const struct log_facts *facts = suspects->facts;
     const struct quote *no_device = log_standing(facts, "no-device"), *cpu_only = log_standing(facts, "cpu-only");
     no_device = no_device ? no_device : log_standing(facts, "torch-sees-none");
+    const struct quote *torch_says_no = log_standing(facts, "torch-says-no");
+    if (torch_says_no && !log_seen(facts, "torch-for-rocm"))
+        add_guesses(suspects, any_wheel, torch_says_no, SEVERITY_WARNING);
+    else if (!no_device)
+        no_device = torch_says_no;
     const struct quote *no_vulkan = log_standing(facts, "no-vulkan-device-unmissed");
     if (no_device || cpu_only || (no_vulkan && value_of(facts, LOG_VULKAN_MASK)))
         rule_masks(suspects, no_device ? no_device : cpu_only ? cpu_only : no_vulkan);
@@ -145,6 +154,9 @@ static void rule_nothing_offloaded(struct suspects *suspects)
     const struct log_load *load = &facts->load;
     const struct quote *asked = log_seen(facts, "gpu-asked"), *found = log_seen(facts, "gpu-found");
     const struct quote *bench = log_standing(facts, "bench-on-cpu"), *empty = log_standing(facts, "empty-list");
+    const struct quote *announced = log_standing(facts, "cpu-listed");
+    if (!announced && !log_seen(facts, "layer-on-gpu") && !log_seen(facts, "gpu-used"))
+        announced = log_seen(facts, "layer-on-cpu");
     bool no_layers = load->layers_quote.line && load->layers_on_gpu == 0;
     bool only_host = load->host_weights_mib > 0 && !log_seen(facts, "gpu-used");
     bool no_gpu_here = !found && !asked && (log_seen(facts, "cpu-only") || log_seen(facts, "cpu-backend"));
@@ -157,7 +169,8 @@ static void rule_nothing_offloaded(struct suspects *suspects)
     bool claim_is_false =
         !found || no_gpu_backend || load->host_cache_quote.line || load->host_weights_mib > LARGE_HOST_WEIGHTS_MIB;
     bool ran_without_backend = no_gpu_backend && log_seen(facts, "ready") && !log_seen(facts, "gpu-used");
-    bool on_cpu = bench || ran_without_backend || (only_host && (load->layers_on_gpu == 0 || claim_is_false));
+    bool on_cpu =
+        bench || announced || ran_without_backend || (only_host && (load->layers_on_gpu == 0 || claim_is_false));
     if (!no_layers && !(on_cpu && (asked || found)))
         return;
     struct finding *finding = suspect(suspects, "not-offloaded", 57,
@@ -166,7 +179,7 @@ static void rule_nothing_offloaded(struct suspects *suspects)
     finding->severity = SEVERITY_WARNING;
     finding->check = str_dup("gfxrun doctor APP");
     suspect_quote(finding, found ? found : asked);
-    suspect_quote(finding, no_layers ? &load->layers_quote : bench);
+    suspect_quote(finding, no_layers ? &load->layers_quote : bench ? bench : announced);
     suspect_quote(finding, &load->host_weights_quote);
     if (no_gpu_backend)
         add_guesses(suspects, no_backend, log_seen(facts, "cpu-backend"), SEVERITY_WARNING);
@@ -186,10 +199,12 @@ static void rule_spill(struct suspects *suspects)
     else if (on_gpu && load->host_weights_mib > MAX_OF(LARGE_HOST_WEIGHTS_MIB, load->gpu_weights_mib / 2))
         finding = suspect(suspects, "vram-spill", 20, "%.1f of the model's %.1f GiB are in system memory.",
                           load->host_weights_mib / 1024, (load->host_weights_mib + load->gpu_weights_mib) / 1024);
+    else if (!load->layers_quote.line && log_seen(facts, "layer-on-gpu") && log_seen(facts, "layer-on-cpu"))
+        finding = suspect(suspects, "vram-spill", 20, "Some layers were given to the GPU and some to the CPU.");
     else
         return;
     finding->severity = log_seen(facts, "split-wanted") ? SEVERITY_NOTE : SEVERITY_WARNING;
-    suspect_quote(finding, &load->layers_quote);
+    suspect_quote(finding, load->layers_quote.line ? &load->layers_quote : log_seen(facts, "layer-on-cpu"));
     suspect_quote(finding, &load->host_weights_quote);
     suspect_quote(finding, &load->host_cache_quote);
 }

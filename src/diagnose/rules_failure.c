@@ -114,6 +114,30 @@ static void rule_igpu_lacks_code(struct suspects *suspects, const struct quote *
                    "it lacks code for one of them.");
 }
 
+/* Nothing failed, but the work went to the wrong GPU. */
+static void rule_card_unused(struct suspects *suspects)
+{
+    const struct log_facts *facts = suspects->facts;
+    const struct log_gpu *igpu = log_gpu_of_kind(facts, LOG_GPU_INTEGRATED);
+    const struct log_gpu *card = log_gpu_of_kind(facts, LOG_GPU_DISCRETE);
+    const struct quote *offered = log_standing(facts, "igpu-offered"), *mask = &facts->variables[LOG_HIP_MASK].quote;
+    mask = mask->line ? mask : &facts->variables[LOG_ROCR_MASK].quote;
+    if (!igpu || suspects_reach(suspects, 0))
+        return;
+    bool is_small = str_eq(igpu->target, DESKTOP_IGPU);
+    if (card && igpu->used && !count_in_use(facts, LOG_GPU_DISCRETE))
+        blame_igpu(suspects, 90, NULL, "The model is on the integrated GPU, and the graphics card is idle.");
+    else if (card && igpu->used && is_small)
+        blame_igpu(suspects, 70, NULL, "Part of the model is on the small integrated GPU, which holds the card back.");
+    else if (card && offered && log_seen(facts, "gpu-rejected") && !card->used)
+        blame_igpu(suspects, 70, offered, "Ollama turned a GPU down, and was left with the integrated one.");
+    else if (!card && is_small && mask->line)
+        blame_igpu(suspects, 70, mask, "A mask leaves only the small GPU inside a Ryzen processor visible.");
+    else
+        return;
+    suspects->findings.items[suspects->findings.count - 1].severity = SEVERITY_WARNING;
+}
+
 static void rule_igpu(struct suspects *suspects)
 {
     const struct log_facts *facts = suspects->facts;
@@ -127,6 +151,8 @@ static void rule_igpu(struct suspects *suspects)
     if (!igpu || !log_gpu_of_kind(facts, LOG_GPU_DISCRETE)) {
         if (failure && is_desktop_igpu(facts, igpu) && igpu->index == 0)
             blame_igpu(suspects, 60, failure, on_desktop_igpu_summary);
+        else if (igpu && str_eq(igpu->target, DESKTOP_IGPU) && log_standing(facts, "vram-refused"))
+            blame_igpu(suspects, 87, log_standing(facts, "vram-refused"), on_desktop_igpu_summary);
         return;
     }
     failure = failure ? failure : log_standing(facts, "vram-refused");
@@ -136,9 +162,6 @@ static void rule_igpu(struct suspects *suspects)
     } else if (failure && in_use && !culprit) {
         blame_igpu(suspects, igpu->used || igpu->index == 0 ? 79 : 66, failure,
                    "The run failed while the integrated GPU was in use beside the card.");
-    } else if (alone && igpu->used && !suspects_reach(suspects, 0)) {
-        blame_igpu(suspects, 90, NULL, "The model is on the integrated GPU, and the graphics card is idle.");
-        suspects->findings.items[suspects->findings.count - 1].severity = SEVERITY_WARNING;
     }
 }
 
@@ -325,4 +348,5 @@ void rules_for_gpu_failures(struct suspects *suspects)
     rule_igpu(suspects);
     rule_several_gpus(suspects);
     rule_foreign_runtime(suspects);
+    rule_card_unused(suspects);
 }

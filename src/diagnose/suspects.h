@@ -31,5 +31,6 @@ void rules_for_signs(struct suspects *suspects);
 void rules_for_gpu_failures(struct suspects *suspects);
 void rules_for_absent_gpu(struct suspects *suspects);
 void rules_for_placement(struct suspects *suspects);
+void rules_for_silence(struct suspects *suspects);
 
 #endif

@@ -21,6 +21,9 @@
 #define TRACEBACK "Traceback (most recent call last):\n  File \"app.py\", line 3, in <module>\n"
 #define IN_PACKAGE(name) "  File \"/v/site-packages/" #name "/ops.py\", line 9, in run\n"
 #define OLLAMA_ANSWERS "[GIN] 2026/03/01 - 10:00:01 | 200 | 1ms | 127.0.0.1 | GET \"/api/tags\"\n"
+#define LOADING "load_tensors: loading model tensors\n"
+#define ASSIGNED(n, device) "load_tensors: layer " #n " assigned to device " #device "\n"
+#define DRIVERS_HIP "HIP Library Path: C:\\Windows\\System32\\amdhip64_7.dll\n"
 #define BENCH(backend) "| tiny 1B Q8_0 | 1.20 GiB | 1.10 B | " backend " | 99 | tg128 | 50.00 |\n"
 
 static const struct explain_case {
@@ -297,6 +300,56 @@ static const struct explain_case {
     { "only a backtrace", "engine-crash", "#1 0x10 in ggml_print_backtrace ()\n" },
     { "Lemonade's watchdog", "engine-crash", "(BackendWatchdog) backend marked unavailable\n" },
     { "a launcher pauses after nothing", "engine-crash", "pytorch version: 2.9.0\nPress any key to continue\n" },
+
+    { "the prompt comes back during the load", "engine-crash", FOUND(1) CARD(0) LOADING "PS C:\\app>\n" },
+    { "the prompt comes back at once", "runtime-missing", "PS C:\\app> .\\llama-cli -m a.gguf\nPS C:\\app>\n" },
+    { "the prompt comes back after the work", "none", FOUND(1) CARD(0) BENCH("ROCm") "me@attic:~$\n" },
+    { "the prompt comes back after the list", "none", "$ llama-cli --list-devices\n" FOUND(1) CARD(0) "me@attic:~$\n" },
+    { "the log ends in the load", "gpu-hang", FOUND(1) CARD(0) LOADING },
+    { "the same, on Windows", "engine-crash", DRIVERS_HIP FOUND(1) CARD(0) LOADING },
+    { "a piece from the middle of a load", "none", LOADING },
+    { "the user gives up on a load", "gpu-hang", FOUND(1) CARD(0) LOADING "^C\n" },
+    { "the user stops a server", "none", HEALTHY "^C\n" },
+    { "each layer goes to the CPU", "not-offloaded", "n_gpu_layers=-1\n" ASSIGNED(0, CPU) ASSIGNED(1, CPU) },
+    { "the same, with no GPU wanted", "none", ASSIGNED(0, CPU) ASSIGNED(1, CPU) },
+    { "one layer goes to the CPU", "vram-spill", ASSIGNED(0, CPU) ASSIGNED(1, ROCm0) },
+    { "a trial placement", "none", FOUND(1) CARD(0) ASSIGNED(0, CPU) ASSIGNED(1, ROCm0) LAYERS(29) SERVING },
+    { "Ollama's request leaves out the first layers", "vram-spill",
+      OLLAMA("msg=load request={Operation:commit GPULayers:9[ID:0 Layers:9(20..28)]}") },
+    { "Ollama's request has them all", "none",
+      OLLAMA("msg=load request={Operation:commit GPULayers:29[ID:0 Layers:29(0..28)]}") },
+    { "the server lists only the CPU", "not-offloaded",
+      "$ llama-server -m a -ngl 9\nparams: - CPU : Some CPU (900 MiB, 800 MiB free)\n" SERVING },
+    { "experts overflow", "vram-spill", "fit: - ROCm0 (card): 29 layers (11 overflowing), 900 MiB used\n" },
+    { "no expert overflows", "none", "fit: - ROCm0 (card): 29 layers ( 0 overflowing), 900 MiB used\n" },
+    { "Accelerate leaves weights behind", "vram-spill", "Some are on meta because they were offloaded to the cpu.\n" },
+    { "Ollama is told to use ROCm", "not-offloaded", CONFIG("OLLAMA_LLM_LIBRARY:rocm") OLLAMA_CPU },
+    { "a mask on top of Ollama's", "mask-wrong",
+      OLLAMA("msg=subprocess ROCR_VISIBLE_DEVICES=GPU-1f HIP_VISIBLE_DEVICES=1") NO_DEVICE },
+    { "a mask set in Python", "mask-wrong", "os.environ[\"HIP_VISIBLE_DEVICES\"] = \"3\"\n" NO_DEVICE },
+    { "a mask in a batch file's remark", "device-permission", "REM set HIP_VISIBLE_DEVICES=3\n" NO_DEVICE },
+    { "a mask leaves the small GPU", "igpu-selected", "export HIP_VISIBLE_DEVICES=1\n" FOUND(1) IGPU(0) SERVING },
+    { "the small GPU takes a share", "igpu-selected",
+      FOUND(2) CARD(0) IGPU(1) BUFFER(ROCm0, 900.00) BUFFER(ROCm1, 900.00) SERVING },
+    { "the small GPU is full", "igpu-selected", FOUND(1) IGPU(0) "cudaMalloc failed: out of memory\n" },
+    { "Ollama is left with the iGPU", "igpu-selected",
+      OLLAMA("msg=\"dropping ROCm device\" gfx_target=gfx1032")
+          OLLAMA("msg=\"inference compute\" library=ROCm compute=gfx1103 type=iGPU") },
+    { "the driver's HIP finds nothing", "runtime-shadowed", DRIVERS_HIP NO_DEVICE },
+    { "the driver's HIP works", "none", DRIVERS_HIP HEALTHY },
+    { "Python's prompt says no", "torch-package-mismatch", ">>> torch.cuda.is_available()\nFalse\n" },
+    { "the same, of a ROCm wheel", "device-permission", "torch 2.9.0+rocm7.0\n>>> torch.cuda.is_available()\nFalse\n" },
+    { "Python's prompt says yes", "none", ">>> torch.cuda.is_available()\nTrue\n" },
+    { "a CUDA wheel beside a Radeon", "torch-package-mismatch", "PyTorch version: 2.9.0+cu128\nRadeon RX 7800 XT\n" },
+    { "the same, through ZLUDA", "none", "PyTorch version: 2.9.0+cu118\nRadeon RX 7800 XT [ZLUDA]\n" },
+    { "Triton cannot compile", "gpu-unsupported", TRACEBACK "RuntimeError: PassManager::run failed\n" },
+    { "the GPU's illegal instruction", "gpu-hang", "ROCm error: an illegal instruction was encountered\n" },
+    { "Ollama makes room", "none", OLLAMA("msg=\"requires more system memory, evicting a model\"") OLLAMA_GPU },
+    { "a complaint, then an answer", "none", "plugin error: no luck\nOutput generated in 1.0 seconds\n" },
+    { "a delay-loaded DLL is absent", "runtime-missing", "Exception code: 0xc06d007e\n" },
+    { "no backend at all", "runtime-missing", "loader: no backends are loaded\nfailed to load model\n" },
+    { "a backend of another release", "runtime-mismatch", "b.so: incompatible API version (backend: 1, current: 2)\n" },
+    { "a soup with capitals", "garbled-output", ">>> hi\nC#1$B(2%&3G')*4+E!,-.0/$A#1(%2\n" },
 
     { "Ollama, then PyTorch", "out-of-vram",
       OLLAMA("msg=\"open /dev/kfd: permission denied\"") OLLAMA_CPU TRACEBACK "torch.OutOfMemoryError: full\n" },
