@@ -93,9 +93,17 @@ static bool ended_from_outside(struct os_exit exit, bool gave_reason)
     return reported_by_wrapper || exit.code == 0xC000013A || exit.code == 0 || (exit.code == 1 && !gave_reason);
 }
 
+/* A mere guess must not blame the model for a GPU's failure, which ends the search, or rename a timeout. */
+static bool explains(const struct finding *finding, const struct fault_evidence *evidence)
+{
+    if (!finding || str_eq(finding->cause, CAUSE_UNKNOWN) || str_eq(finding->cause, "engine-crash"))
+        return false;
+    return finding->certain || !(evidence->timed_out || (evidence->on_gpu && str_starts(finding->cause, "model-")));
+}
+
 static const char *choose_cause(const struct fault_evidence *evidence, const struct finding *finding, const char *line)
 {
-    bool explained = finding && !str_eq(finding->cause, CAUSE_UNKNOWN) && !str_eq(finding->cause, "engine-crash");
+    bool explained = explains(finding, evidence);
     if (evidence->on_gpu && find_event(evidence, OS_EVENT_GPU_RESET, false))
         return "gpu-hang";
     if (find_event(evidence, OS_EVENT_OUT_OF_MEMORY, true))

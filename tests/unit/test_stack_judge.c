@@ -85,6 +85,7 @@ static void test_fault_judge(void **state)
     static struct os_event reset = { OS_EVENT_GPU_RESET }, starved = { OS_EVENT_OUT_OF_MEMORY, .pid = 7 };
     static struct os_event crash = { OS_EVENT_CRASH, .pid = 7, .module = "amdhip64_7.dll" };
     static const char oom[] = "allocating 9216.00 MiB on device 0: cudaMalloc failed: out of memory\n";
+    static const char vague[] = "clip_init: failed to load clip model\n";
     static const struct {
         struct fault_evidence evidence;
         const char *cause, *words;
@@ -98,6 +99,9 @@ static void test_fault_judge(void **state)
         { { .log = "failed to open a harmless thing\n", .exited = true }, "killed", "exit code 0", RETRY_AT_ONCE },
         { { .exited = true, .exit.signal = 9, .events = { &starved, 1 } }, "out-of-ram", "SIGKILL", RETRY_AT_ONCE },
         { { .log = oom, .exited = true, .exit.code = 1 }, "out-of-vram", "out of memory", RETRY_AT_ONCE },
+        { { .log = vague, .exited = true, .exit.code = 1 }, "model-unsupported", "clip", RETRY_NEVER },
+        { { .log = vague, .exited = true, .exit.code = 1, .on_gpu = true }, "unknown", "clip", RETRY_LATER },
+        { { .log = vague, .timed_out = true }, "proof-timeout", "stopped answering", RETRY_LATER },
         { { .timed_out = true }, "proof-timeout", "stopped answering", RETRY_LATER },
         { { .timed_out = true, .on_gpu = true, .events = { &reset, 1 } }, "gpu-hang", "reset the GPU", RETRY_TOMORROW },
         { { .timed_out = true, .events = { &reset, 1 } }, "proof-timeout", "stopped answering", RETRY_LATER },
