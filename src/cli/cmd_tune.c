@@ -109,7 +109,7 @@ static const struct option_spec options[] = {
       .min = 256,
       .max = INT32_MAX,
       .help = "the context that you run it with (default: chosen to fit)" },
-    { .name = "quantize-cache", .help = "also try an 8-bit context cache, which costs a little quality" },
+    { .name = "quantize-cache", .help = "also try a coarser context cache, which costs a little quality" },
     { .name = "reset", .help = "forget what was found for this model" },
     OPTIONS_STACK,
     OPTION_JSON,

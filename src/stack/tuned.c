@@ -11,6 +11,11 @@
 #define TUNED_VERSION 1
 #define MAX_COUNT 65536
 
+bool tuning_cache_fits(const struct tuning *tuning, enum engine_switch flash_attention)
+{
+    return flash_attention != ENGINE_OFF || tuning->cache_type[0] != 'q';
+}
+
 void tuning_apply(const struct tuning *tuning, struct engine_settings *settings)
 {
     if (settings->flash_attention == ENGINE_DEFAULT)
@@ -27,8 +32,7 @@ void tuning_apply(const struct tuning *tuning, struct engine_settings *settings)
         settings->tensor_split = tuning->tensor_split;
     if (!settings->speculation && tuning->speculation[0])
         settings->speculation = tuning->speculation;
-    /* The engine cannot keep a quantized V without flash attention. */
-    if (!settings->cache_type && tuning->cache_type[0] && settings->flash_attention != ENGINE_OFF)
+    if (!settings->cache_type && tuning->cache_type[0] && tuning_cache_fits(tuning, settings->flash_attention))
         settings->cache_type = tuning->cache_type;
     if (tuning->cpu_expert_layers > settings->cpu_expert_layers) {
         settings->cpu_expert_layers = tuning->cpu_expert_layers;
@@ -40,7 +44,7 @@ void tuning_apply(const struct tuning *tuning, struct engine_settings *settings)
 void tuning_set_cache_type(struct tuning *tuning, const char *cache_type)
 {
     str_copy(tuning->cache_type, sizeof tuning->cache_type, str_eq(cache_type, "f16") ? "" : cache_type);
-    if (tuning->cache_type[0] && tuning->flash_attention == ENGINE_OFF)
+    if (!tuning_cache_fits(tuning, tuning->flash_attention))
         tuning->flash_attention = ENGINE_DEFAULT;
 }
 

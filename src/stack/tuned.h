@@ -12,6 +12,8 @@ struct tuning {
     char split_mode[16], tensor_split[32], speculation[32], cache_type[16];
 };
 
+/* The engine cannot keep a quantized V without flash attention. */
+bool tuning_cache_fits(const struct tuning *tuning, enum engine_switch flash_attention);
 /* Fills the fields of settings that are unset, borrowing from tuning. */
 void tuning_apply(const struct tuning *tuning, struct engine_settings *settings);
 /* The user's choice, which beats a tuned setting that it cannot go with. */

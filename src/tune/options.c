@@ -49,6 +49,9 @@ struct tuning *tune_options(const struct tune_facts *facts, size_t *count)
     }
     if (facts->flash_attention_works)
         add(&list, (struct tuning){ .flash_attention = ENGINE_OFF });
+    /* Plain attention writes faster on a CPU, and with BF16 instructions it also reads as fast. Each loses alone. */
+    if (facts->lossy_cache && !facts->on_gpu)
+        add(&list, (struct tuning){ .flash_attention = ENGINE_OFF, .cache_type = "bf16" });
     if (facts->flash_attention_works && facts->lossy_cache)
         add(&list, (struct tuning){ .cache_type = "q8_0" });
     if (facts->devices > 1)
@@ -94,7 +97,7 @@ bool tuning_merge(struct tuning *merged, const struct tuning *base, const struct
     changes |= merge_word(merged->tensor_split, sizeof merged->tensor_split, option->tensor_split);
     changes |= merge_word(merged->speculation, sizeof merged->speculation, option->speculation);
     changes |= merge_word(merged->cache_type, sizeof merged->cache_type, option->cache_type);
-    return changes && !(merged->cache_type[0] && merged->flash_attention == ENGINE_OFF);
+    return changes && tuning_cache_fits(merged, merged->flash_attention);
 }
 
 bool tune_still_winning(const double *holder, const double *rival, size_t pairs)

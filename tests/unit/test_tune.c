@@ -71,6 +71,8 @@ static void test_options(void **state)
     } cases[] = {
         { { .flash_attention_works = true, .cpus = 2, .prompt_tokens = 256 },
           "flash attention off; micro batch 128; threads 2; threads 1" },
+        { { .flash_attention_works = true, .lossy_cache = true },
+          "flash attention off; flash attention off, cache type bf16; cache type q8_0" },
         { { .on_gpu = true, .all_on_gpu = true, .lossy_cache = true, .devices = 2, .prompt_tokens = 1024 },
           "tensor split 2,1; tensor split 1,2; split mode row; batch 2048, micro batch 1024; micro batch 256" },
         { { .on_gpu = true, .flash_attention_works = true, .lossy_cache = true, .expert_layers = 9, .layers = 10 },
@@ -92,6 +94,11 @@ static void test_options(void **state)
     CHECK_TRUE("a quantized cache needs flash attention",
                !tuning_merge(&merged, &(struct tuning){ .flash_attention = ENGINE_OFF },
                              &(struct tuning){ .cache_type = "q8_0" }));
+    struct engine_settings settings = { 0 };
+    CHECK_TRUE("BF16 does not", tuning_merge(&merged, &(struct tuning){ .flash_attention = ENGINE_OFF },
+                                             &(struct tuning){ .cache_type = "bf16" }));
+    tuning_apply(&merged, &settings);
+    CHECK_STR("and reaches the engine", "bf16", settings.cache_type);
 }
 
 static void test_agreement(void **state)
