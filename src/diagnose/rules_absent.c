@@ -109,10 +109,12 @@ void rules_for_absent_gpu(struct suspects *suspects)
     const struct quote *no_device = log_standing(facts, "no-device"), *cpu_only = log_standing(facts, "cpu-only");
     no_device = no_device ? no_device : log_standing(facts, "torch-sees-none");
     const struct quote *torch_says_no = log_standing(facts, "torch-says-no");
-    if (torch_says_no && !log_seen(facts, "torch-for-rocm"))
-        add_guesses(suspects, any_wheel, torch_says_no, SEVERITY_WARNING);
-    else if (!no_device)
+    if (!no_device && log_seen(facts, "torch-for-rocm")) {
         no_device = torch_says_no;
+    } else if (!no_device && torch_says_no) {
+        rule_masks(suspects, torch_says_no);
+        add_guesses(suspects, any_wheel, torch_says_no, SEVERITY_WARNING);
+    }
     const struct quote *no_vulkan = log_standing(facts, "no-vulkan-device-unmissed");
     if (no_device || cpu_only || (no_vulkan && value_of(facts, LOG_VULKAN_MASK)))
         rule_masks(suspects, no_device ? no_device : cpu_only ? cpu_only : no_vulkan);

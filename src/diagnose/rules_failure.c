@@ -129,6 +129,8 @@ static void rule_card_unused(struct suspects *suspects)
         blame_igpu(suspects, 90, NULL, "The model is on the integrated GPU, and the graphics card is idle.");
     else if (card && igpu->used && is_small)
         blame_igpu(suspects, 70, NULL, "Part of the model is on the small integrated GPU, which holds the card back.");
+    else if (card && log_seen(facts, "torch-on-small-igpu"))
+        blame_igpu(suspects, 70, NULL, "PyTorch took the small integrated GPU, although there is a graphics card.");
     else if (card && offered && log_seen(facts, "gpu-rejected") && !card->used)
         blame_igpu(suspects, 70, offered, "Ollama turned a GPU down, and was left with the integrated one.");
     else if (!card && is_small && mask->line)
