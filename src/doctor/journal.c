@@ -191,12 +191,11 @@ static bool undo_entry(struct journal *journal, size_t index, struct strlist *re
         else
             ok = false;
     }
-    if (ok)
-        yyjson_mut_arr_remove(journal->entries, index);
-    ok = state_save(journal->path, JOURNAL_VERSION, journal->doc, err) && ok;
-    if (ok)
+    if (ok) { /* the copies first: once the entry has gone, nothing would find what a kill left of them */
         drop_backups(id);
-    return ok;
+        yyjson_mut_arr_remove(journal->entries, index);
+    }
+    return state_save(journal->path, JOURNAL_VERSION, journal->doc, err) && ok;
 }
 
 static bool record_entry(struct journal *journal, const struct journal_entry *entry, const char *id, struct err *err)
