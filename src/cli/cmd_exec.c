@@ -58,7 +58,7 @@ static bool run_program(const char *program, const struct strlist *argv, const s
 {
     struct os_foreground_result result;
     struct findings findings = { 0 };
-    struct os_foreground child = { program, argv, &handover->env, handover->dll_dir, overhear, explainer_start() };
+    struct os_foreground child = { program, argv, &handover->env, handover->dll_dir, overhear, explainer_start(NULL) };
     int64_t started = os_unix_time();
     bool ok = os_foreground_run(&child, &result, err);
     aftermath_explain(child.context, program, started, &result, &findings);

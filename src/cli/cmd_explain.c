@@ -27,7 +27,7 @@ static bool explain_file(const char *path, struct findings *findings, struct exp
     struct os_file *file = open_log(path, err);
     if (!file)
         return false;
-    struct explainer *explainer = explainer_start();
+    struct explainer *explainer = explainer_start(NULL);
     char *piece = mem_alloc(READ_SIZE, 1);
     size_t got = 0;
     bool ok;

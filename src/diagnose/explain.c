@@ -7,6 +7,7 @@
 struct explainer {
     struct line_reader reader;
     struct log_facts facts;
+    struct sign_table own_signs;
 };
 
 static void take_line(void *context, const char *text, size_t len)
@@ -14,10 +15,12 @@ static void take_line(void *context, const char *text, size_t len)
     log_facts_add(context, text, len);
 }
 
-struct explainer *explainer_start(void)
+struct explainer *explainer_start(struct sign_table *signs)
 {
     struct explainer *explainer = mem_alloc(1, sizeof(*explainer));
-    log_facts_init(&explainer->facts);
+    if (!signs)
+        sign_table_load(&explainer->own_signs);
+    log_facts_init(&explainer->facts, signs ? signs : &explainer->own_signs);
     explainer->reader = (struct line_reader){ .take = take_line, .context = &explainer->facts };
     return explainer;
 }
@@ -55,12 +58,14 @@ void explainer_finish(struct explainer *explainer, struct findings *out, struct 
         *totals =
             (struct explain_totals){ explainer->facts.lines, explainer->facts.known_lines, explainer->reader.binary };
     log_facts_release(&explainer->facts);
+    if (explainer->own_signs.items)
+        sign_table_release(&explainer->own_signs);
     free(explainer);
 }
 
 void explain_text(const char *bytes, size_t len, struct findings *out)
 {
-    struct explainer *explainer = explainer_start();
+    struct explainer *explainer = explainer_start(NULL);
     explainer_add(explainer, bytes, len);
     explainer_finish(explainer, out, NULL);
 }

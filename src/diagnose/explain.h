@@ -9,9 +9,11 @@
 /* Appends the findings of a whole log. A last line such as "llama-server ended: signal 11 (SIGSEGV)" is understood. */
 void explain_text(const char *bytes, size_t len, struct findings *out);
 
-/* The same in pieces, which may be cut anywhere. */
+/* The same in pieces, which may be cut anywhere. Loading the signs takes milliseconds, so a thread that reads many
+ * short logs can lend its own; with NULL they are loaded for this one. */
 struct explainer;
-struct explainer *explainer_start(void);
+struct sign_table;
+struct explainer *explainer_start(struct sign_table *signs);
 /* False once more would be of no use, because the bytes are no text. */
 bool explainer_add(struct explainer *explainer, const void *bytes, size_t len);
 

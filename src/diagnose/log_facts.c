@@ -9,25 +9,24 @@
 
 #define QUOTE_LEAD 100 /* bytes kept before the match, where a line has to be cut */
 
-void log_facts_init(struct log_facts *facts)
+void log_facts_init(struct log_facts *facts, struct sign_table *signs)
 {
     memset(facts, 0, sizeof(*facts));
-    sign_table_load(&facts->signs);
-    facts->seen = mem_alloc(facts->signs.count, sizeof(*facts->seen));
-    facts->sighted = mem_alloc(facts->signs.count, sizeof(*facts->sighted));
+    facts->signs = signs;
+    facts->seen = mem_alloc(facts->signs->count, sizeof(*facts->seen));
+    facts->sighted = mem_alloc(facts->signs->count, sizeof(*facts->sighted));
     facts->folded = mem_alloc(2 * LOG_LINE_MAX + FOLD_EXTRA, 1);
-    facts->ended = sign_index(&facts->signs, "ended");
-    facts->ollama = sign_index(&facts->signs, "ollama");
-    facts->aside = sign_index(&facts->signs, "aside");
-    facts->typed = sign_index(&facts->signs, "command");
-    facts->ollama_stopped = sign_index(&facts->signs, "ollama-stopped");
-    facts->aside_over = sign_index(&facts->signs, "aside-over");
-    facts->chat = sign_index(&facts->signs, "chat");
+    facts->ended = sign_index(facts->signs, "ended");
+    facts->ollama = sign_index(facts->signs, "ollama");
+    facts->aside = sign_index(facts->signs, "aside");
+    facts->typed = sign_index(facts->signs, "command");
+    facts->ollama_stopped = sign_index(facts->signs, "ollama-stopped");
+    facts->aside_over = sign_index(facts->signs, "aside-over");
+    facts->chat = sign_index(facts->signs, "chat");
 }
 
 void log_facts_release(struct log_facts *facts)
 {
-    sign_table_release(&facts->signs);
     buf_release(&facts->command);
     buf_release(&facts->stranger.lines);
     free(facts->seen);
@@ -37,13 +36,13 @@ void log_facts_release(struct log_facts *facts)
 
 const struct quote *log_seen(const struct log_facts *facts, const char *id)
 {
-    const struct sighting *sighting = &facts->seen[sign_index(&facts->signs, id)];
+    const struct sighting *sighting = &facts->seen[sign_index(facts->signs, id)];
     return sighting->last_line ? &sighting->first : NULL;
 }
 
 uint64_t log_last_seen(const struct log_facts *facts, const char *id)
 {
-    return facts->seen[sign_index(&facts->signs, id)].last_line;
+    return facts->seen[sign_index(facts->signs, id)].last_line;
 }
 
 bool log_is_windows(const struct log_facts *facts)
@@ -65,7 +64,7 @@ static uint64_t last_of(const struct log_facts *facts, yyjson_val *row, const ch
 
 const struct quote *log_standing(const struct log_facts *facts, const char *id)
 {
-    yyjson_val *row = facts->signs.items[sign_index(&facts->signs, id)].row;
+    yyjson_val *row = facts->signs->items[sign_index(facts->signs, id)].row;
     if (last_of(facts, row, "unless_seen") || last_of(facts, row, "unless_later") > log_last_seen(facts, id))
         return NULL;
     if (yyjson_obj_get(row, "only_with") && !last_of(facts, row, "only_with"))
@@ -114,25 +113,25 @@ static void mark(struct log_facts *facts, size_t index, const struct log_line *l
 static void mark_with_end(struct log_facts *facts, size_t index, const struct log_line *line)
 {
     mark(facts, index, line);
-    if (facts->signs.items[index].ends)
+    if (facts->signs->items[index].ends)
         mark(facts, facts->ended, line);
 }
 
 void log_mark(struct log_facts *facts, const char *id, const struct log_line *line)
 {
-    mark_with_end(facts, sign_index(&facts->signs, id), line);
+    mark_with_end(facts, sign_index(facts->signs, id), line);
 }
 
 static void remember_failure(struct log_facts *facts)
 {
     const struct sign *best = NULL;
     for (size_t i = 0; i < facts->sighted_count; i++) {
-        const struct sign *sign = &facts->signs.items[facts->sighted[i]];
+        const struct sign *sign = &facts->signs->items[facts->sighted[i]];
         if (sign->ends && sign->cause && (!best || sign->weight > best->weight))
             best = sign;
     }
     facts->earlier_sign = best;
-    facts->earlier_failure = facts->seen[best ? (size_t)(best - facts->signs.items) : facts->ended].first;
+    facts->earlier_failure = facts->seen[best ? (size_t)(best - facts->signs->items) : facts->ended].first;
 }
 
 static void forget_signs(struct log_facts *facts, enum span span)
@@ -140,7 +139,7 @@ static void forget_signs(struct log_facts *facts, enum span span)
     size_t kept = 0;
     for (size_t i = 0; i < facts->sighted_count; i++) {
         size_t index = facts->sighted[i];
-        if (facts->signs.items[index].lasts > span) {
+        if (facts->signs->items[index].lasts > span) {
             facts->sighted[kept++] = index;
         } else {
             facts->seen[index].last_line = 0;
@@ -189,7 +188,7 @@ static enum span span_started(const struct log_facts *facts, const struct sign_h
 {
     enum span span = SPAN_NONE;
     for (size_t i = 0; i < hits->count; i++) {
-        const struct sign *sign = &facts->signs.items[hits->items[i].sign];
+        const struct sign *sign = &facts->signs->items[hits->items[i].sign];
         if (sign->ends || sign->replays)
             return SPAN_NONE;
         if (starts_anew(facts, sign))
@@ -201,7 +200,7 @@ static enum span span_started(const struct log_facts *facts, const struct sign_h
 static void keep_only_muting(const struct log_facts *facts, struct sign_hits *hits)
 {
     for (size_t i = 0; i < hits->count; i++) {
-        if (facts->signs.items[hits->items[i].sign].mutes) {
+        if (facts->signs->items[hits->items[i].sign].mutes) {
             hits->items[0] = hits->items[i];
             hits->count = 1;
         }
@@ -211,7 +210,7 @@ static void keep_only_muting(const struct log_facts *facts, struct sign_hits *hi
 static bool reports_error(const struct log_facts *facts, const struct sign_hits *hits)
 {
     for (size_t i = 0; i < hits->count; i++)
-        if (str_eq(facts->signs.items[hits->items[i].sign].cause, CAUSE_UNKNOWN))
+        if (str_eq(facts->signs->items[hits->items[i].sign].cause, CAUSE_UNKNOWN))
             return true;
     return false;
 }
@@ -219,7 +218,7 @@ static bool reports_error(const struct log_facts *facts, const struct sign_hits 
 static void match(struct log_facts *facts, const char *text, size_t len, struct sign_hits *hits)
 {
     line_fold(facts->folded, text, len);
-    sign_table_match(&facts->signs, facts->folded, hits);
+    sign_table_match(facts->signs, facts->folded, hits);
     keep_only_muting(facts, hits);
 }
 
@@ -232,7 +231,7 @@ static void record(struct log_facts *facts, const char *text, size_t len, const 
     if (hits->count == 0)
         read_reply(facts, &line);
     for (size_t i = 0; i < hits->count; i++) {
-        const struct sign *sign = &facts->signs.items[hits->items[i].sign];
+        const struct sign *sign = &facts->signs->items[hits->items[i].sign];
         if (sign->in_error && !reports_error(facts, hits))
             continue;
         line.at = hits->items[i].at;
@@ -240,7 +239,7 @@ static void record(struct log_facts *facts, const char *text, size_t len, const 
         if (sign->app && !facts->app)
             facts->app = sign->app;
         if (sign->cancels)
-            facts->seen[sign->cancels - facts->signs.items].last_line = 0;
+            facts->seen[sign->cancels - facts->signs->items].last_line = 0;
         if (sign->reader)
             read_values(sign->reader, facts, &line);
     }
@@ -254,7 +253,7 @@ static bool is_command(const struct log_facts *facts, const struct sign_hits *hi
 {
     bool typed = false;
     for (size_t i = 0; i < hits->count; i++) {
-        if (facts->signs.items[hits->items[i].sign].ends)
+        if (facts->signs->items[hits->items[i].sign].ends)
             return false;
         typed |= hits->items[i].sign == facts->typed;
     }

@@ -78,7 +78,7 @@ struct log_stranger {
 };
 
 struct log_facts {
-    struct sign_table signs;
+    struct sign_table *signs;       /* borrowed */
     struct sighting *seen;          /* by sign */
     size_t *sighted, sighted_count; /* the signs seen, so that a new run need not visit all */
     struct log_gpus listed, mentioned;
@@ -105,7 +105,7 @@ struct log_line {
     const char *at; /* where in `folded` a sign matched */
 };
 
-void log_facts_init(struct log_facts *facts);
+void log_facts_init(struct log_facts *facts, struct sign_table *signs);
 /* `text` is a line from a line_reader. */
 void log_facts_add(struct log_facts *facts, const char *text, size_t len);
 /* After the last line, and before any question. */

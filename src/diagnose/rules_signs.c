@@ -4,8 +4,8 @@
 void rules_for_signs(struct suspects *suspects)
 {
     const struct log_facts *facts = suspects->facts;
-    for (size_t i = 0; i < facts->signs.count; i++) {
-        const struct sign *sign = &facts->signs.items[i];
+    for (size_t i = 0; i < facts->signs->count; i++) {
+        const struct sign *sign = &facts->signs->items[i];
         yyjson_val *row = sign->row;
         const struct quote *quote = log_standing(facts, sign->id);
         if (!quote || !sign->cause)

@@ -6,7 +6,7 @@
 
 static const struct sign *sign_at(const struct log_facts *facts, const struct sign_hits *hits, size_t index)
 {
-    return &facts->signs.items[hits->items[index].sign];
+    return &facts->signs->items[hits->items[index].sign];
 }
 
 static const char *app_of(const struct log_facts *facts, const struct sign_hits *hits)

@@ -2,13 +2,19 @@
 #include "base/text.h"
 #include "diagnose/cause.h"
 #include "diagnose/explain.h"
+#include "diagnose/signs.h"
 #include <stdlib.h>
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t len)
 {
+    static struct sign_table signs;
+    if (!signs.items)
+        sign_table_load(&signs);
     struct findings findings = { 0 };
-    explain_text((const char *)bytes, len, &findings);
+    struct explainer *explainer = explainer_start(&signs);
+    explainer_add(explainer, bytes, len);
+    explainer_finish(explainer, &findings, NULL);
     for (size_t i = 0; i < findings.count; i++) {
         char *evidence = strlist_join(&findings.items[i].evidence, "\n");
         if (!cause_exists(findings.items[i].cause) || !text_utf8_valid(evidence, strlen(evidence)))

@@ -9,6 +9,15 @@
 #include "diagnose/signs.h"
 #include "explain_cases.h"
 
+static struct sign_table table;
+
+static void explain_quickly(const char *bytes, size_t len, struct findings *out)
+{
+    struct explainer *explainer = explainer_start(&table);
+    explainer_add(explainer, bytes, len);
+    explainer_finish(explainer, out, NULL);
+}
+
 static const char *first_raised(const struct findings *findings)
 {
     return findings_worst(findings) == SEVERITY_NOTE ? "none" : findings->items[0].cause;
@@ -26,7 +35,7 @@ static char *as_json(struct findings *findings)
 static char *explained(const char *bytes, size_t len)
 {
     struct findings findings = { 0 };
-    explain_text(bytes, len, &findings);
+    explain_quickly(bytes, len, &findings);
     return as_json(&findings);
 }
 
@@ -36,7 +45,7 @@ static void test_the_first_finding_and_its_evidence(void **state)
     for (size_t i = 0; i < COUNT_OF(explain_cases); i++) {
         const struct explain_case *row = &explain_cases[i];
         struct findings findings = { 0 };
-        explain_text(row->log, strlen(row->log), &findings);
+        explain_quickly(row->log, strlen(row->log), &findings);
         CHECK_STR(row->name, row->cause, first_raised(&findings));
         for (size_t k = 0; k < findings.count; k++) {
             const struct finding *finding = &findings.items[k];
@@ -67,7 +76,7 @@ static void test_the_cure_names_the_card(void **state)
     (void)state;
     static const char log[] = FOUND(2) IGPU(0) CARD(1) NO_KERNEL;
     struct findings findings = { 0 };
-    explain_text(log, strlen(log), &findings);
+    explain_quickly(log, strlen(log), &findings);
     CHECK_CONTAINS("cure", "HIP_VISIBLE_DEVICES=1", findings.items[0].fix);
     findings_release(&findings);
 }
@@ -94,7 +103,7 @@ static void widen(struct buf *text, bool big_endian, bool bom)
 static char *explained_in_pieces(const struct buf *bytes, struct rng *rng)
 {
     struct findings findings = { 0 };
-    struct explainer *explainer = explainer_start();
+    struct explainer *explainer = explainer_start(&table);
     for (size_t at = 0; at < bytes->len;) {
         size_t wanted = 1 + rng_below(rng, 200), len = MIN_OF(wanted, bytes->len - at);
         explainer_add(explainer, bytes->data + at, len);
@@ -150,7 +159,7 @@ static void test_whatever_came_before_a_good_run_is_healthy(void **state)
     for (size_t i = 0; i < COUNT_OF(explain_cases); i++) {
         struct findings findings = { 0 };
         char *log = str_format("%s$ llama-server -m a.gguf\n%s", explain_cases[i].log, HEALTHY);
-        explain_text(log, strlen(log), &findings);
+        explain_quickly(log, strlen(log), &findings);
         CHECK_STR(explain_cases[i].name, "none", first_raised(&findings));
         findings_release(&findings);
         free(log);
@@ -193,7 +202,7 @@ static void test_a_long_line_is_quoted_where_it_matters(void **state)
     for (int i = 0; i < 20000; i++)
         buf_addf(&log, "é%d ", i);
     buf_adds(&log, "cudaMalloc failed: out of memory");
-    explain_text(log.data, log.len, &findings);
+    explain_quickly(log.data, log.len, &findings);
     CHECK_STR("cause", "out-of-vram", first_raised(&findings));
     CHECK_CONTAINS("quote", "é19999 cudaMalloc failed", findings.items[0].evidence.items[0]);
     findings_release(&findings);
@@ -243,9 +252,7 @@ static void test_the_matcher_agrees_with_a_plain_search(void **state)
 static void test_every_sign_is_sound(void **state)
 {
     (void)state;
-    struct sign_table table;
     struct sign_hits hits;
-    sign_table_load(&table);
     for (size_t i = 0; i < table.count; i++) {
         const struct sign *sign = &table.items[i];
         struct strlist patterns = { 0 };
@@ -276,7 +283,6 @@ static void test_every_sign_is_sound(void **state)
         for (yyjson_obj_iter iter = yyjson_obj_iter_with(object); (key = yyjson_obj_iter_next(&iter));)
             CHECK_TRUE(tables[i], sign_index(&table, yyjson_get_str(yyjson_obj_iter_get_val(key))) < table.count);
     }
-    sign_table_release(&table);
 }
 
 int main(void)
@@ -292,5 +298,8 @@ int main(void)
         cmocka_unit_test(test_the_matcher_agrees_with_a_plain_search),
         cmocka_unit_test(test_every_sign_is_sound),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    sign_table_load(&table);
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    sign_table_release(&table);
+    return failed;
 }
