@@ -80,6 +80,9 @@ bool session_state_new(struct session_state **made, const struct session_request
     if (request->projector && !os_stat(request->projector, &stat, err))
         return false;
     state->projector_bytes = stat.size;
+    /* Inputs that are read in pieces side by side would outgrow the context that they share. */
+    if (request->task == ENGINE_EMBED && state->model.embeds_in_pieces)
+        state->request.slots = 1;
     load_tuning(state);
     return true;
 }

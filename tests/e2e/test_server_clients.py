@@ -293,6 +293,8 @@ def test_a_long_text_embedded_in_pieces_gets_the_vector_of_one_batch(server, lla
     reply = llama.embed("tiny", text)
     assert reply.prompt_eval_count == whole["usage"]["prompt_tokens"] > 1024
     assert reply.embeddings[0] == pytest.approx(whole["data"][0]["embedding"], abs=2e-3)
+    crowd = llama.embed("tiny", [*(f"{number}" * 2000 for number in range(7)), text])  # each nearly fills the context
+    assert crowd.embeddings[-1] == pytest.approx(reply.embeddings[0], abs=2e-3)
     llama.embed("tiny", [], keep_alive=0)
 
 
