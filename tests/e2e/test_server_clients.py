@@ -293,9 +293,16 @@ def test_a_long_text_embedded_in_pieces_gets_the_vector_of_one_batch(server, lla
     reply = llama.embed("tiny", text)
     assert reply.prompt_eval_count == whole["usage"]["prompt_tokens"] > 1024
     assert reply.embeddings[0] == pytest.approx(whole["data"][0]["embedding"], abs=2e-3)
-    crowd = llama.embed("tiny", [*(f"{number}" * 2000 for number in range(7)), text])  # each nearly fills the context
-    assert crowd.embeddings[-1] == pytest.approx(reply.embeddings[0], abs=2e-3)
     llama.embed("tiny", [], keep_alive=0)
+
+
+@pytest.mark.parametrize("model", ["tiny", "embedder"], ids=["in pieces", "whole"])
+def test_texts_that_each_fill_the_context_are_embedded_together(server, model):
+    texts = [digit * 3000 for digit in "1123451"]
+    reply = server.ok("/api/embed", model=model, input=texts, keep_alive=0)
+    first, again, other, *_, last = reply["embeddings"]
+    assert reply["truncated_inputs"] == len(texts)
+    assert again == pytest.approx(first, abs=2e-3) == last and other != pytest.approx(first, abs=2e-3)
 
 
 def test_a_request_with_no_model_gets_the_last_one_of_its_kind(server, llama):
