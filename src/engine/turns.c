@@ -45,9 +45,8 @@ bool turns_fewest(yyjson_mut_val *messages, int64_t room, turns_counter *count, 
                   struct err *err)
 {
     size_t total = turns_count(messages), most = total ? total - 1 : 0;
-    *fewest = 0;
-    /* Most conversations fit, so none is the first guess. */
-    for (size_t guess = 0; *fewest < most; guess = (*fewest + most) / 2) {
+    while (*fewest < most) {
+        size_t guess = *fewest ? (*fewest + most) / 2 : 0; /* most conversations fit whole */
         int64_t tokens = count(context, guess, err);
         if (tokens < 0)
             return false;

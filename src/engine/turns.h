@@ -12,7 +12,8 @@ size_t turns_drop(yyjson_mut_val *messages, size_t count);
 
 /* The prompt's tokens without so many of the oldest turns; -1 on failure. */
 typedef int64_t turns_counter(void *context, size_t without, struct err *err);
-/* The fewest turns to drop for a prompt of at most `room` tokens; all that can go, if that is not enough. */
+/* The fewest turns to drop for a prompt of at most `room` tokens; all that can go, if that is not enough.
+ * Start *fewest at 0, or at 1 if the whole is known to be too long. */
 bool turns_fewest(yyjson_mut_val *messages, int64_t room, turns_counter *count, void *context, size_t *fewest,
                   struct err *err);
 #endif

@@ -76,7 +76,7 @@ static bool make_room(struct answer *answer, size_t bytes, struct err *err)
         return false;
     if (tokens <= prompt_room(answer))
         return tokens >= 0;
-    size_t fewest;
+    size_t fewest = 1;
     if (!turns_fewest(answer->request.messages, prompt_room(answer), count_without, answer, &fewest, err))
         return false;
     drop_turns(answer, fewest);

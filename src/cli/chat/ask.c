@@ -48,7 +48,7 @@ static bool make_room(struct asking *asking, size_t *dropped, struct err *err)
 {
     int64_t context = chat_link_context(&asking->chat->link), limit = chat_token_limit(&asking->chat->settings);
     int64_t room = context - (limit < 0 ? context / 4 : MIN_OF(limit, context / 4));
-    size_t fewest;
+    size_t fewest = 0;
     if (!turns_fewest(asking->sent.messages, room, count_tokens, asking, &fewest, err))
         return false;
     *dropped += turns_drop(asking->sent.messages, fewest);
