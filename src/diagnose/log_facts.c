@@ -45,6 +45,14 @@ uint64_t log_last_seen(const struct log_facts *facts, const char *id)
     return facts->seen[sign_index(facts->signs, id)].last_line;
 }
 
+uint64_t log_last_of(const struct log_facts *facts, const char *const *ids)
+{
+    uint64_t last = 0;
+    for (; *ids; ids++)
+        last = MAX_OF(last, log_last_seen(facts, *ids));
+    return last;
+}
+
 bool log_is_windows(const struct log_facts *facts)
 {
     return log_last_seen(facts, "windows") > log_last_seen(facts, "linux");

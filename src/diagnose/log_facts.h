@@ -116,6 +116,8 @@ void log_facts_release(struct log_facts *facts);
 const struct quote *log_seen(const struct log_facts *facts, const char *id);
 /* The number of the last such line, or 0. */
 uint64_t log_last_seen(const struct log_facts *facts, const char *id);
+/* The last line that showed any of these signs, or 0. The list ends with NULL. */
+uint64_t log_last_of(const struct log_facts *facts, const char *const *ids);
 /* Whether the log comes from Windows, by the paths in it. */
 bool log_is_windows(const struct log_facts *facts);
 /* A sign's first line, unless its row says that the run got over it. */

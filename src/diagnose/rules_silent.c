@@ -1,14 +1,6 @@
 /* Runs that stop without a word. All that they show is where the log ends, so each finding is a guess. */
 #include "diagnose/suspects.h"
 
-static bool any_seen(const struct log_facts *facts, const char *const *ids)
-{
-    for (; *ids; ids++)
-        if (log_seen(facts, *ids))
-            return true;
-    return false;
-}
-
 static bool any_on_line(const struct log_facts *facts, uint64_t line, const char *const *ids)
 {
     for (; *ids && line > 0; ids++)
@@ -34,12 +26,12 @@ void rules_for_silence(struct suspects *suspects)
                                          "backend-start", "build-line", NULL };
     const struct log_facts *facts = suspects->facts;
     uint64_t last = facts->lines;
-    if (last == 0 || any_seen(facts, outcomes) || suspects_reach(suspects, 0))
+    if (last == 0 || log_last_of(facts, outcomes) || suspects_reach(suspects, 0))
         return;
     bool prompt = log_last_seen(facts, "prompt") == last, windows = log_is_windows(facts);
     bool loading = log_last_seen(facts, "loading") == last;
     if (log_last_seen(facts, "ctrl-c") + 1 >= last && log_seen(facts, "ctrl-c")) {
-        if (log_seen(facts, "gpu-found") && any_seen(facts, (const char *[]){ "loading", "weights", NULL }))
+        if (log_seen(facts, "gpu-found") && log_last_of(facts, (const char *[]){ "loading", "weights", NULL }))
             guess(
                 suspects, "gpu-hang", 19, SEVERITY_WARNING,
                 "The engine was interrupted while it loaded the model. If it had stood still, the GPU probably hung.");
@@ -50,7 +42,7 @@ void rules_for_silence(struct suspects *suspects)
     } else if (prompt && any_on_line(facts, last - 1, steps)) {
         guess(suspects, "engine-crash", 28, SEVERITY_ERROR,
               "The prompt came back while the engine was starting, with no word from it.");
-    } else if (loading && log_seen(facts, "gpu-found") && any_seen(facts, starts)) {
+    } else if (loading && log_seen(facts, "gpu-found") && log_last_of(facts, starts)) {
         /* Other systems' shells report a crash. */
         if (windows && !log_seen(facts, "ollama"))
             guess(suspects, "engine-crash", 19, SEVERITY_WARNING,

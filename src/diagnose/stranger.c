@@ -17,14 +17,6 @@ static const char *app_of(const struct log_facts *facts, const struct sign_hits 
     return NULL;
 }
 
-static uint64_t last_of(const struct log_facts *facts, const char *const *ids)
-{
-    uint64_t last = 0;
-    for (; *ids; ids++)
-        last = MAX_OF(last, log_last_seen(facts, *ids));
-    return last;
-}
-
 /* Ollama says so before it starts an engine. One that it did not announce, after its own work was done, is not its. */
 static bool is_stray_engine(const struct log_facts *facts, const struct sign_hits *hits)
 {
@@ -34,7 +26,7 @@ static bool is_stray_engine(const struct log_facts *facts, const struct sign_hit
     for (size_t i = 0; i < hits->count; i++) {
         const struct sign *sign = sign_at(facts, hits, i);
         if (sign->starts == SPAN_PROCESS && !sign->starts_in_ollama && !str_eq(sign->id, "backend-start"))
-            return last_of(facts, done) > log_last_seen(facts, "ollama-engine");
+            return log_last_of(facts, done) > log_last_seen(facts, "ollama-engine");
     }
     return false;
 }
@@ -44,7 +36,7 @@ static bool follows_bare_engine(const struct log_facts *facts, const char *app)
 {
     static const char *const engine[] = { "gpu-backend", "cpu-backend", "model-progress",    "weights",
                                           "build-line",  "bench-row",   "built-without-gpu", NULL };
-    return str_eq(app, "python") && last_of(facts, engine);
+    return str_eq(app, "python") && log_last_of(facts, engine);
 }
 
 bool stranger_arrives(struct log_facts *facts, const struct sign_hits *hits)
